@@ -7,6 +7,7 @@ import traceback
 
 import pytest
 
+from tests import checkpoints as ref
 from tests import documents
 from tests.ui.user import PATIENCE
 
@@ -54,6 +55,44 @@ def test_the_window_goes_on_while_a_dropped_files_disk_wakes(launch, disk):
     disk.is_awake.set()
     user.wait(lambda: user.attached == ["a.png"])
     assert disk.ui_calls == []
+
+
+@pytest.mark.parametrize("is_dropped", [True, False], ids=["dropped", "opened"])
+def test_a_question_waits_for_a_file_whose_disk_is_asleep(launch, disk, is_dropped):
+    user = launch(ref.checkpoint("smolvlm"))
+    picture = disk.folder / "Holiday/a.png"
+    disk.is_awake.clear()
+    user.drop(picture) if is_dropped else user.window.opener.open_paths([picture])
+    user.send("What is this?")
+    assert not user.chat.messages
+    user.sees("a.png", user.composer.tray)
+    disk.is_awake.set()
+    user.answer()
+    question = user.chat.thread()[0]
+    assert (question.text, [file.name for file in question.attachments]) == ("What is this?", ["a.png"])
+
+
+def test_a_waiting_question_stays_unsent_if_the_drop_was_a_folder(launch, disk):
+    user = launch(ref.checkpoint("smolvlm"))
+    disk.is_awake.clear()
+    user.drop(disk.folder / "Holiday")
+    user.send("What is this?")
+    disk.is_awake.set()
+    user.wait(lambda: user.window.pages.shows_jobs)
+    assert (user.chat.messages, user.chat.draft.text) == ({}, "What is this?")
+    user.wait(lambda: not user.window.chat.conversation.arriving)
+
+
+def test_a_slow_file_goes_to_the_chat_that_it_was_dropped_on(launch, disk):
+    user = launch()
+    first = user.chat
+    disk.is_awake.clear()
+    user.drop(disk.folder / "Holiday/a.png")
+    user.window.open_chats.start_new()
+    disk.is_awake.set()
+    user.wait(lambda: first.draft.attachments)
+    assert user.chat is not first
+    assert user.attached == []
 
 
 def test_every_way_in_leaves_the_disk_to_other_threads(launch, disk):

@@ -73,9 +73,10 @@ class MainWindow(QMainWindow):
         self.sidebar = Sidebar(services, self.open_chats, self.commands)
         self.notice.setContentsMargins(8, 8, 8, 0)
         self._save_banner = SaveBanner(services.tasks, services.storage, services.models, self.notice)
-        self.pages = Pages(services, self.open_chats, self.sidebar, Attacher(services.for_chat, self))
+        attacher = Attacher(services.for_chat, self)
+        self.pages = Pages(services, self.open_chats, self.sidebar, attacher)
         self.chat = self.pages.chat
-        self.opener = Opener(self.pages, services.tasks, services.models, files)
+        self.opener = Opener(self.pages, attacher, services.tasks, services.models, files)
         self._finder = FinderServices(services, self.open_chats, self.pages, self.notice)
         self._splitter = QSplitter(handleWidth=1, childrenCollapsible=False)
         self._splitter.addWidget(self.sidebar)

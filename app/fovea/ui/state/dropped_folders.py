@@ -21,8 +21,11 @@ class DroppedFolders(NamedTuple):
 
 def find_folders(
     tasks: Tasks, paths: Sequence[Path], on_success: Callable[[DroppedFolders], object], owner: QObject
-) -> None:
-    """Call `on_success` on the UI thread with the folders among `paths`. One that cannot be reached is none."""
+) -> bool:
+    """Call `on_success` on the UI thread with the folders among `paths`, and return whether that is done already.
+
+    A path that cannot be reached is no folder.
+    """
     found: list[DroppedFolders] = []
 
     def look() -> None:
@@ -30,12 +33,14 @@ def find_folders(
         of_models = [path for path in folders if os.path.exists(path / "config.json")]  # noqa: PTH110
         found.append(DroppedFolders(folders, of_models))
 
-    def finish() -> None:
-        if found:
-            on_success(found.pop())
+    def finish() -> bool:
+        if not found:
+            return False
+        on_success(found.pop())
+        return True
 
     if paths:
         futures.wait([tasks.run("paths", look, lambda _: finish(), owner=owner)], timeout=_SECONDS_TO_WAIT)
-        finish()
     else:
-        on_success(DroppedFolders([], []))
+        look()
+    return finish()
