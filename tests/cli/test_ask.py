@@ -133,6 +133,12 @@ def test_a_second_command_goes_on_from_the_first_until_the_cache_is_cleared(fove
     assert fovea("cache").out.startswith("0 KB")
 
 
+def test_the_windows_imports_read_no_source_files():
+    code = "import linecache, fovea.ui.shell.application; print(*linecache.cache)"
+    read = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert "main_window.py" not in read
+
+
 def test_the_window_waits_for_no_heavy_library():
     code = "import sys, fovea.cli.main, fovea.ui.shell.application; print(*sys.modules)"
     loaded = subprocess.run(

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Collection
 from datetime import date, datetime, time, timedelta
 
+from PySide6 import QtWidgets
 from PySide6.QtCore import (
     QAbstractItemModel,
     QItemSelection,
@@ -17,7 +18,7 @@ from PySide6.QtCore import (
     Signal,
 )
 from PySide6.QtGui import QColor, QFont, QPainter
-from PySide6.QtWidgets import QLineEdit, QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
+from PySide6.QtWidgets import QLineEdit, QListView, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
 from fovea.core.base.wording import valid_text
 from fovea.core.chats.chat import Project
@@ -110,14 +111,17 @@ class _Painter(QStyledItemDelegate):
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         item = self._view.rows[index.row()]
         colours = self._theme.colours
-        selected = bool(option.state & QStyle.StateFlag.State_Selected)
+        states = (
+            QtWidgets.QStyle.StateFlag
+        )  # importing QStyle would build 600 constants before the first paint
+        selected = bool(option.state & states.State_Selected)
         font = QFont(option.font)
         font.setPixelSize(self._theme.list_size)
         small = round(11 * self._scale)
         indent = 48 if isinstance(item, Hit) and item.picture else 10
         painter.save()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        if selected or (option.state & QStyle.StateFlag.State_MouseOver and not isinstance(item, str)):
+        if selected or (option.state & states.State_MouseOver and not isinstance(item, str)):
             painter.setPen(
                 QColor(colours.accent) if selected and self._view.hasFocus() else QColor(0, 0, 0, 0)
             )

@@ -92,7 +92,8 @@ def shared_start(old: Sequence[object], new: Sequence[object]) -> int:
 def restyle(widget: QWidget, name: str, value: object) -> None:
     if widget.property(name) != value:
         widget.setProperty(name, value)
-        widget.style().polish(widget)
+        if widget.testAttribute(Qt.WidgetAttribute.WA_WState_Polished):  # or Qt styles it as it is shown
+            widget.style().polish(widget)
 
 
 def label(text: str = "", kind: str = "", *, wrap: bool = False) -> QLabel:
