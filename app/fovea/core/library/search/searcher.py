@@ -158,42 +158,44 @@ class Searcher:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the contents whose files have these words in their names, and those that have a caption."""
         with self.library.reading() as db:
-            named = db.execute(
+            named = integers_in(
+                db,
                 f"SELECT content FROM names(?) CROSS JOIN files ON id = names.rowid WHERE {selection.condition}",
                 (" ".join(fulltext.terms_of(words)) or '""', *selection.values),
             )
             lookup = f"SELECT content FROM files WHERE path = ? AND {selection.condition}"
             captioned = (db.execute(lookup, (os.fsencode(path), *selection.values)) for path in captions)
-            return integers_in(named), np.array([row[0] for rows in captioned for row in rows], np.int64)
+            return named, np.array([row[0] for rows in captioned for row in rows], np.int64)
 
     def _by_pixels(
         self, query: Query, parsed: ParsedQuery, selection: Selection, with_words: list[np.ndarray]
     ) -> tuple[_Contents, np.ndarray]:
         """Rank the pictures that have a vector. Also return the contents that have the words and no vector."""
-        unseen = np.unique(np.concatenate(with_words))
+        # For each content, in how many ways it has the words. The last stands for all with higher ids.
+        ways = np.zeros(max(contents.max(initial=0) for contents in with_words) + 2, np.int8)
+        for contents in with_words:
+            ways[contents] += 1
         table = self._pictures and self._pictures.refresh()
         if not table or not (allowed := table.is_live & selection.mask_of(table.owners)).any():
-            return _Contents(), unseen
+            return _Contents(), np.flatnonzero(ways)
         ids = table.owners >> PAGE_BITS
         is_strong = allowed.copy()
         if query.words:
             vector, least = self._text_vector(query.words)
             scores = table.vectors @ vector
-            has_words = np.zeros(len(ids), bool)
-            for contents in filter(len, with_words):
-                mask = np.isin(ids, contents, kind="table")
-                scores[mask] += _WORDS_BONUS
-                has_words |= mask
+            bonuses = ways.take(ids, mode="clip")
+            scores += np.float32(_WORDS_BONUS) * bonuses
+            has_words = bonuses > 0
             # A picture that only looks like one with a code or a phrase is the wrong one.
             is_strong &= has_words if parsed.codes or parsed.phrases else has_words | (scores >= least)
-            unseen = np.setdiff1d(unseen, ids[allowed & has_words])
+            ways[ids[allowed & has_words]] = 0
         if query.like:  # with words as well, those decide what matches and the picture decides the order
             scores = table.vectors @ self._picture_vector(query.like, query.like_name, _signature(query.like))
             if not query.words:
                 is_strong &= scores >= _MIN_SIMILARITY
         strong = ids[nearest(scores, is_strong, query.limit)].tolist()
         weak = ids[nearest(scores, allowed & ~is_strong, _WEAKER)].tolist() if query.weaker else []
-        return _Contents(strong, weak, int(is_strong.sum())), unseen
+        return _Contents(strong, weak, int(np.count_nonzero(is_strong))), np.flatnonzero(ways)
 
     def _matches(
         self,

@@ -46,8 +46,8 @@ class Selection:
                 if len(left_out) <= _MAX_LISTED:  # SQLite then needs no call into Python for each match
                     self.page_condition = f"rowid >> {PAGE_BITS} NOT IN ({','.join(map(str, left_out))})"
             else:
-                found = db.execute(f"SELECT content FROM files WHERE {self.condition}", self.values)
-                self._is_content_in[integers_in(found)] = True
+                found = integers_in(db, f"SELECT content FROM files WHERE {self.condition}", self.values)
+                self._is_content_in[found] = True
 
     def mask_of(self, pages: np.ndarray) -> np.ndarray:
         """Return for each page's id whether that page is in the scope."""
@@ -68,9 +68,7 @@ class Selection:
     def pages(self) -> set[int]:
         """The ids of the pages that have text."""
         with self._library.reading() as db:
-            ids = integers_in(
-                db.execute("SELECT id FROM page_words_docsize WHERE id BETWEEN ? AND ?", self.bounds)
-            )
+            ids = integers_in(db, "SELECT id FROM page_words_docsize WHERE id BETWEEN ? AND ?", self.bounds)
         return set(ids[self.mask_of(ids)].tolist())
 
     @cached_property
@@ -82,10 +80,9 @@ class Selection:
     def _left_out(self, db: sqlite3.Connection) -> np.ndarray:
         others = f"UNION SELECT content FROM files WHERE {files.IS_DOCUMENT}" if self.scope.kind else ""
         return integers_in(
-            db.execute(
-                f"SELECT content FROM (SELECT content FROM holds {others}) other WHERE NOT EXISTS "
-                f"(SELECT 1 FROM files INDEXED BY files_by_content WHERE content = other.content AND {self.condition})"
-            )
+            db,
+            f"SELECT content FROM (SELECT content FROM holds {others}) other WHERE NOT EXISTS "
+            f"(SELECT 1 FROM files INDEXED BY files_by_content WHERE content = other.content AND {self.condition})",
         )
 
 

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,6 +14,10 @@ _ROWS_AT_ONCE = 2048
 _GROWTH = 1.25
 _MIN_SIMILARITY = 0.2  # of two texts
 _SAMPLE = 1000
+# Of all spaces, ever. SQLite counts a whole table without reading its rows, which it cannot do for one space.
+_COUNT_DELETED = (
+    "SELECT max(seq) - (SELECT count(*) FROM vectors) FROM sqlite_sequence WHERE name = 'vectors'"
+)
 
 
 class VectorTable:
@@ -31,6 +36,7 @@ class VectorTable:
             self._source += f" AND owner IN (SELECT value FROM json_each('{json.dumps(owners)}'))"
         self._id = "id" if owners is None else "+id"
         self._version: tuple[int, ...] = ()
+        self._deleted: int | None = None
         self._clear()
 
     @property
@@ -46,15 +52,18 @@ class VectorTable:
                 self._clear()
             space = spaces.find(db, *self._space)
             last = int(self.ids[-1]) if len(self.ids) else 0
-            [(total,)] = db.execute(f"SELECT count(*) {self._source}", (space,))
             newer = f"{self._source} AND {self._id} > ?"
-            new = db.execute(f"SELECT count(*) {newer}", (space, last)).fetchone()[0] if last else total
-            if total - new != self.is_live.sum():
-                self._keep(integers_in(db.execute(f"SELECT id {self._source}", (space,))))
+            [(new,)] = db.execute(f"SELECT count(*) {newer}", (space, last))
+            [(deleted,)] = db.execute(_COUNT_DELETED)
+            if last and deleted != self._deleted:
+                [(total,)] = db.execute(f"SELECT count(*) {self._source}", (space,))
+                if total - new != self.is_live.sum():
+                    self._keep(integers_in(db, f"SELECT id {self._source}", (space,)))
             self._append(
                 db.execute(f"SELECT id, owner, vector {newer} ORDER BY {self._id}", (space, last)), new
             )
         self._version = version
+        self._deleted = deleted
         return self
 
     def _clear(self) -> None:
@@ -91,8 +100,12 @@ class VectorTable:
         self.is_live = np.concatenate([self.is_live, np.ones(end - len(self.is_live), bool)])
 
 
-def integers_in(rows: sqlite3.Cursor) -> np.ndarray:
-    return np.fromiter((number for (number,) in rows), np.int64)
+def integers_in(db: sqlite3.Connection, query: str, values: Sequence[object] = ()) -> np.ndarray:
+    """Return a query's one column. As a single text, it comes many times as fast as a row at a time."""
+    [(listed,)] = db.execute(
+        f"WITH found (number) AS ({query}) SELECT group_concat(number) FROM found", values
+    )
+    return np.fromstring(listed or "", np.int64, sep=",")
 
 
 def nearest(scores: np.ndarray, among: np.ndarray, most: int) -> np.ndarray:

@@ -61,17 +61,17 @@ def with_all(
 ) -> np.ndarray:
     """Return the pages that have each of these words or phrases, in the order of their ids."""
     query = " ".join(map(phrase, phrases))
-    if is_preview and len(selection.pages) > _MAX_PAGES_SCORED_BY_TERM:
-        return np.sort(integers_in(_select(db, selection, "rowid", query, _NEWEST)))
-    [(listed,)] = _select(db, selection, "group_concat(rowid)", query)
-    return np.sort(np.fromstring(listed or "", np.int64, sep=","))  # many times as fast as a row for each
+    end = _NEWEST if is_preview and len(selection.pages) > _MAX_PAGES_SCORED_BY_TERM else ""
+    return np.sort(integers_in(db, _statement(db, selection, "rowid", end), (query, *selection.bounds)))
 
 
 def _select(
     db: sqlite3.Connection, selection: Selection, columns: str, query: str, end: str = ""
 ) -> sqlite3.Cursor:
+    return db.execute(_statement(db, selection, columns, end), (query, *selection.bounds))
+
+
+def _statement(db: sqlite3.Connection, selection: Selection, columns: str, end: str) -> str:
+    """Return SQL whose values are a full-text query and the selection's bounds."""
     db.create_function("is_selected", 1, selection.pages.__contains__)
-    return db.execute(
-        f"SELECT {columns} FROM page_words(?) WHERE rowid BETWEEN ? AND ? AND {selection.page_condition} {end}",
-        (query, *selection.bounds),
-    )
+    return f"SELECT {columns} FROM page_words(?) WHERE rowid BETWEEN ? AND ? AND {selection.page_condition} {end}"

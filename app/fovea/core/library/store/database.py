@@ -21,6 +21,8 @@ else:
     [filelock] = deferred("filelock")
 
 FILE_NAME = "library.sqlite"
+# At most. A search looks up thousands of rows all over the file, and SQLite's usual 2 MB would read each again.
+_CACHE_KB = 64_000
 
 
 class LibraryError(StorageError):
@@ -114,6 +116,7 @@ class Library:
                 if not self._inode_now():
                     self.path.touch(0o600)  # SQLite gives its log the same mode
                 self._db = connect(self.path, MIGRATIONS)
+                self._db.execute(f"PRAGMA cache_size = -{_CACHE_KB}")
                 self._inode = self._inode_now()
         except (sqlite3.OperationalError, OSError):
             if not (may_be_read_only and self.exists):
