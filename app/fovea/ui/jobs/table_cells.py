@@ -1,5 +1,6 @@
 """Paints the table's cells and its totals row, and makes the editor for a cell."""
 
+from functools import cache
 from typing import Literal
 
 from PySide6.QtCore import QAbstractItemModel, QRect, Qt, Signal
@@ -28,6 +29,7 @@ from fovea.ui.widgets.theme import Theme
 
 ROW_HEIGHT = 34
 PADDING = 10
+_AT_END = Qt.TextElideMode.ElideRight
 _SIGN = 17  # the room for an icon before a value
 _SIGNS: dict[str, tuple[str, Literal["warning", "quiet"]]] = {
     "marked": ("warning", "warning"),
@@ -35,8 +37,17 @@ _SIGNS: dict[str, tuple[str, Literal["warning", "quiet"]]] = {
 }
 
 
-def _elided(painter: QPainter, text: str, width: int, mode: Qt.TextElideMode) -> str:
-    return painter.fontMetrics().elidedText(" ".join(text[:400].split()), mode, width)
+_colour = cache(QColor)  # a view paints a hundred cells or more for each frame
+
+
+def _fitted(painter: QPainter, text: str, room: int, mode: Qt.TextElideMode = _AT_END) -> tuple[str, int]:
+    """Return the text as one line that fits the room, and its width."""
+    metrics = painter.fontMetrics()
+    line = " ".join(text[:400].split())
+    if (width := metrics.horizontalAdvance(line)) >= room:
+        line = metrics.elidedText(line, mode, room)
+        width = metrics.horizontalAdvance(line)
+    return line, width
 
 
 class CellDelegate(QStyledItemDelegate):
@@ -60,18 +71,13 @@ class CellDelegate(QStyledItemDelegate):
         item = self._model.item_at(index)
         position = self._model.position_at(index)
         field = self._model.field_at(index)
-        box = option.rect.adjusted(PADDING, 0, -PADDING, 0)
-        has_focus = self._view.hasFocus()
-        is_selected = bool(option.state & QStyle.StateFlag.State_Selected)
+        whole = option.rect
+        box = whole.adjusted(PADDING, 0, -PADDING, 0)
         painter.save()
-        if is_selected:
-            painter.fillRect(option.rect, QColor(colours.accent_wash if has_focus else colours.card))
-        painter.fillRect(QRect(option.rect.bottomLeft(), option.rect.bottomRight()), QColor(colours.line))
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        if is_selected and index == self._view.currentIndex() and (field or has_focus):
-            painter.setPen(QColor(colours.accent if has_focus else colours.faint))
-            painter.drawRoundedRect(option.rect.toRectF().adjusted(1.5, 2.5, -1.5, -3.5), 6, 6)
-        painter.setPen(QColor(colours.text if position is None and not item.missing else colours.quiet))
+        if QStyle.StateFlag.State_Selected in option.state:
+            self._paint_selection(painter, whole, index, has_field=bool(field))
+        painter.fillRect(whole.adjusted(0, whole.height() - 1, 0, 0), _colour(colours.line))
+        painter.setPen(_colour(colours.text if position is None and not item.missing else colours.quiet))
         if field:
             self._paint_value(painter, box, item, field, is_first=index.column() == 1)
         elif position is None and not index.column():
@@ -79,9 +85,18 @@ class CellDelegate(QStyledItemDelegate):
         elif position is None and index.column() > len(self._model.slots):
             icon, colour, _ = self._model.verdict_on(item)
             if icon:
-                place = QRect(option.rect.center().x() - 8, box.center().y() - 7, 16, 16)
+                place = QRect(whole.center().x() - 8, box.center().y() - 7, 16, 16)
                 paint_icon(painter, place, icon, getattr(colours, colour))
         painter.restore()
+
+    def _paint_selection(self, painter: QPainter, whole: QRect, index: Index, *, has_field: bool) -> None:
+        colours = self._theme.colours
+        has_focus = self._view.hasFocus()
+        painter.fillRect(whole, _colour(colours.accent_wash if has_focus else colours.card))
+        if index == self._view.currentIndex() and (has_field or has_focus):
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(_colour(colours.accent if has_focus else colours.faint))
+            painter.drawRoundedRect(whole.toRectF().adjusted(1.5, 2.5, -1.5, -3.5), 6, 6)
 
     def _paint_file(self, painter: QPainter, box: QRect, item: Item) -> None:
         colours = self._theme.colours
@@ -98,7 +113,8 @@ class CellDelegate(QStyledItemDelegate):
                 place = QRect(box.right() - 12, box.center().y() - 6, 13, 13)
                 paint_icon(painter, place, "warning", colours.warning)
                 box.setRight(box.right() - 16)
-        painter.drawText(box, LEFT, _elided(painter, item.title, box.width(), Qt.TextElideMode.ElideMiddle))
+        title, _ = _fitted(painter, item.title, box.width(), Qt.TextElideMode.ElideMiddle)
+        painter.drawText(box, LEFT, title)
 
     def _paint_value(
         self, painter: QPainter, box: QRect, item: Item, field: Field, *, is_first: bool
@@ -107,29 +123,31 @@ class CellDelegate(QStyledItemDelegate):
         cell = cell_of(item, field)
         alignment = alignment_of(column_of(field))
         status = self._results.status_of(item) or (item.note if item.state == "failed" else "")
-        if isinstance(field, ItemField):
+        if isinstance(field, ItemField) or not (status or cell.is_waiting):
             pass
         elif item.has_answer and item.is_waiting:  # its other cells keep their values
             if cell.is_waiting and (status or not cell.text):
                 cell = Cell(status or "Not read")
-                painter.setPen(QColor(colours.quiet))
+                painter.setPen(_colour(colours.quiet))
         elif status and (status != "Waiting" or not item.text):
             cell = Cell(status if is_first else None)
             alignment = LEFT
-            painter.setPen(QColor(colours.quiet))
+            painter.setPen(_colour(colours.quiet))
         icon, colour = _SIGNS.get(cell.status, ("", "quiet")) if cell.text or cell.doubt else ("", "quiet")
-        font = QFont(painter.font())
-        font.setItalic(cell.status == "inferred")
-        painter.setFont(font)
-        text = _elided(painter, cell.text, box.width() - _SIGN * bool(icon), Qt.TextElideMode.ElideRight)
-        width = painter.fontMetrics().horizontalAdvance(text) + 1 + (0 if not icon else _SIGN if text else 13)
+        if cell.status == "inferred":
+            font = QFont(painter.font())
+            font.setItalic(True)
+            painter.setFont(font)
+        text, width = _fitted(painter, cell.text, box.width() - _SIGN * bool(icon))
+        width += 1 + (0 if not icon else _SIGN if text else 13)
         left = box.right() + 1 - width if alignment == RIGHT else box.left()
         place = QRect(left, box.center().y() - 10, width, 21)
         if cell.doubt:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(QColor(colours.warning_wash))
+            painter.setBrush(_colour(colours.warning_wash))
             painter.drawRoundedRect(place.adjusted(-5, 0, 5, 0), 6, 6)
-            painter.setPen(QColor(colours.warning))
+            painter.setPen(_colour(colours.warning))
         if icon:
             paint_icon(painter, QRect(left, place.top() + 4, 13, 13), icon, getattr(colours, colour))
         painter.drawText(place, RIGHT, text)
@@ -188,7 +206,7 @@ class TotalsRow(QFrame):
         room = self.width()
         with QPainter(self) as painter:
             painter.setFont(bold)
-            painter.setPen(QColor(colours.text))
+            painter.setPen(_colour(colours.text))
             for section, slot in enumerate(self._model.slots, start=1):
                 if slot.field and (text := totals.get(slot.field.name)):
                     right = (
@@ -197,6 +215,6 @@ class TotalsRow(QFrame):
                     painter.drawText(QRect(0, 0, right, self.height()), RIGHT, text)
                     room = min(room, right - painter.fontMetrics().horizontalAdvance(text))
             painter.setFont(self.font())
-            painter.setPen(QColor(colours.quiet))
+            painter.setPen(_colour(colours.quiet))
             box = QRect(PADDING, 0, room - 2 * PADDING, self.height())
-            painter.drawText(box, LEFT, _elided(painter, label, box.width(), Qt.TextElideMode.ElideRight))
+            painter.drawText(box, LEFT, _fitted(painter, label, box.width())[0])

@@ -26,7 +26,9 @@ from fovea.ui.widgets.basic import tip_of
 LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _ROOT = QModelIndex()
+_NO_SLOT = Slot(None)
 _FIXED = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable
+_EDITABLE = _FIXED | Qt.ItemFlag.ItemIsEditable
 _ROLES = Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole, Qt.ItemDataRole.AccessibleDescriptionRole
 
 
@@ -76,7 +78,7 @@ class TableModel(QAbstractTableModel):
         return self.lines.at(index.row())[1]
 
     def slot_at(self, section: int) -> Slot:
-        return self.slots[section - 1] if 0 < section <= len(self.slots) else Slot(None)
+        return self.slots[section - 1] if 0 < section <= len(self.slots) else _NO_SLOT
 
     def field_at(self, index: Index) -> Field | None:
         slot = self.slot_at(index.column())
@@ -120,7 +122,7 @@ class TableModel(QAbstractTableModel):
         return 1 + len(self.slots) + self.has_fields
 
     def flags(self, index: Index) -> Qt.ItemFlag:
-        return _FIXED | Qt.ItemFlag.ItemIsEditable if index.isValid() and self.field_at(index) else _FIXED
+        return _EDITABLE if index.isValid() and self.field_at(index) else _FIXED
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = 0) -> Any:
         if orientation != Qt.Orientation.Horizontal:
