@@ -5,6 +5,7 @@ import math
 import os
 import sys
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from fovea.core.base.deferred import deferred
@@ -104,6 +105,7 @@ def budget_here(gpu_working_set: int = 0, held: int = 0) -> Budget:
     return Budget(size, 4 if dtype == "float32" else 2, on_gpu)
 
 
+@cache
 def installed_gigabytes() -> float:
     """Return the computer's memory in binary units, as a Mac's memory is sold."""
     return psutil.virtual_memory().total / 2**30

@@ -90,10 +90,6 @@ class ChatCommands(QObject):
         if any(homes):
             menu.addAction("Remove from Project", partial(self.move, chats, None))
 
-    def summaries_of(self, chat_ids: Sequence[str]) -> list[Summary]:
-        wanted = set(chat_ids)
-        return [chat for chat in self._chats.summaries if chat.id in wanted]
-
     def chats_in(self, project: Project) -> list[Summary]:
         return [chat for chat in self._chats.summaries if chat.project == project.id and not chat.deleted]
 

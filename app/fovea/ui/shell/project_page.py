@@ -148,7 +148,7 @@ class ProjectPage(QFrame):
             open_chats.show(chats[0])
 
     def _delete_chosen(self) -> None:
-        if chats := self._commands.summaries_of(self.list.selected_ids):
+        if chats := self._services.chats.summaries_of(self.list.selected_ids):
             self._commands.delete(chats)
 
     def _show_project_menu(self) -> None:
@@ -156,7 +156,7 @@ class ProjectPage(QFrame):
         menu.popup(self._more.mapToGlobal(self._more.rect().bottomLeft()))
 
     def _show_chat_menu(self, place: QPoint) -> None:
-        if chats := self._commands.summaries_of(self.list.selected_ids):
+        if chats := self._services.chats.summaries_of(self.list.selected_ids):
             menu = self._commands.menu_for(chats, self.list.rename_current)
             menu.popup(self.list.viewport().mapToGlobal(place))
 

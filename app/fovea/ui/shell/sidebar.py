@@ -157,7 +157,7 @@ class Sidebar(QFrame):
     def selected_chats(self) -> list[Summary]:
         """The chats that commands apply to: those selected in the list, or else the one that is shown."""
         ids = self.list.selected_ids
-        return self.commands.summaries_of(ids if len(ids) > 1 else [self._marked])
+        return self._chats.summaries_of(ids if len(ids) > 1 else [self._marked])
 
     def delete_selected(self) -> None:
         chats = self.selected_chats
@@ -203,7 +203,7 @@ class Sidebar(QFrame):
         item = self.list.rows[at.row()] if at.isValid() else ""
         if chat := self.list.chat_at(at):
             selected = self.list.selected_ids
-            menu = self.menu_for(*self.commands.summaries_of(selected if chat.id in selected else [chat.id]))
+            menu = self.menu_for(*self._chats.summaries_of(selected if chat.id in selected else [chat.id]))
         elif isinstance(item, Project):
             menu = self.commands.project_menu(item, self.list.rename_current)
         elif isinstance(item, Hit) and item.kind == "picture":

@@ -24,6 +24,7 @@ class Chats(QObject):
         self._storage = storage
         self.attachments = storage.attachments
         self.summaries: list[Summary] = []
+        self._places: dict[str, int] = {}  # in `summaries`, by the chats' ids
         self.projects: list[Project] = []  # by title
         storage.recovered.connect(self.relist)
 
@@ -32,8 +33,7 @@ class Chats(QObject):
             if self.summaries is not before and summaries != self.summaries:  # it was read before a save
                 self.relist()
             elif summaries != self.summaries:
-                self.summaries = summaries
-                self.listed.emit()
+                self._set_summaries(summaries)
 
         def show_projects(stored: list[Project], before: list[Project] = self.projects) -> None:
             if self.projects is before:
@@ -41,6 +41,16 @@ class Chats(QObject):
 
         self._storage.read(lambda store: projects.read_all(store.db), show_projects)
         self._storage.read(ChatStore.summaries, show)
+
+    def summaries_of(self, chat_ids: Collection[str]) -> list[Summary]:
+        """Return those of these chats that are listed, in the list's order."""
+        places = {self._places[chat_id] for chat_id in chat_ids if chat_id in self._places}
+        return [self.summaries[place] for place in sorted(places)]
+
+    def _set_summaries(self, summaries: list[Summary]) -> None:
+        self.summaries = summaries
+        self._places = {summary.id: place for place, summary in enumerate(summaries)}
+        self.listed.emit()
 
     def project(self, project_id: str | None) -> Project | None:
         return next((project for project in self.projects if project.id == project_id), None)
@@ -82,8 +92,7 @@ class Chats(QObject):
             self.answered.emit()
         if "updated" in columns:
             others = (summary for summary in self.summaries if summary.id != chat.id)
-            self.summaries = [summary_of(chat), *others]
-            self.listed.emit()
+            self._set_summaries([summary_of(chat), *others])
 
     def rename(self, chat_id: str, title: str) -> None:
         self._change(lambda store: store.rename(chat_id, title))
