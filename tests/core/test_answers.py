@@ -125,3 +125,18 @@ def test_any_markdown_keeps_its_letters(pieces):
 
 def test_code_is_plain_once_highlighting_has_had_its_time():
     assert highlighted("python", "def f():\n  pass", deadline=0) == ((("def f():", ""),), (("  pass", ""),))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "A **word**.\n\n" * 200,
+        "| a | b |\n|---|---|\n" + "| 1 | 2 |\n" * 200,
+        "```python\n" + "x = 1\n" * 200,
+    ],
+    ids=["paragraphs", "table", "code"],
+)
+def test_a_long_answer_pauses_for_the_window_all_the_way_through(text):
+    pauses = []
+    assert blocks_of(text, lambda: pauses.append(None)) == blocks_of(text)
+    assert len(pauses) >= 200

@@ -5,6 +5,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QPushButton
 
 from fovea.core.tasks.store import FolderStore
+from fovea.ui.widgets.buttons import IconButton
 from fovea.ui.widgets.notices import Notice
 from tests import checkpoints as ref
 from tests import documents
@@ -101,3 +102,15 @@ def test_tab_goes_round_a_folder_job(launch, tmp_path, monkeypatch, pictures_com
     assert is_in_order(names[names.index("Chats") :], "Chats", "All jobs", "Run", "Pictures"), names
     user.wait(lambda: grid.items)
     assert grid.selected[0].name == "a.png"
+
+
+def test_a_questions_hidden_buttons_show_while_one_has_the_focus(launch):
+    user = launch(ref.checkpoint("smolvlm"))
+    user.window.chat.conversation.change_settings(max_tokens=2)
+    user.ask("Hello")
+    first, *_, last = user.window.chat.transcript.views[0].findChildren(IconButton)
+    hidden = last.icon().cacheKey()
+    first.setFocus()
+    assert last.icon().cacheKey() != hidden
+    user.composer.setFocus()
+    assert last.icon().cacheKey() == hidden

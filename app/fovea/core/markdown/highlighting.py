@@ -10,6 +10,7 @@ from pygments.lexers import get_all_lexers, get_lexer_by_name
 from pygments.token import Comment, Keyword, Name, Number, String
 
 from fovea.core.markdown.blocks import Line
+from fovea.core.markdown.parser import Pause, no_pause
 
 _MAX_CHARACTERS = 60_000
 _MAX_LINE = 1000
@@ -27,14 +28,15 @@ _KINDS = {
 }
 
 
-def highlighted(language: str, text: str, deadline: float) -> tuple[Line, ...]:
-    """The lines of `text`. It stops highlighting once `time.thread_time()` is past the deadline."""
+def highlighted(language: str, text: str, deadline: float, pause: Pause = no_pause) -> tuple[Line, ...]:
+    """Return the lines of `text`. It stops highlighting once `time.thread_time()` is past the deadline."""
     stretches = []
     done = 0
     is_short = len(text) < _MAX_CHARACTERS and max(map(len, text.split("\n"))) <= _MAX_LINE
     is_safe = is_short and not _LONG_GAP.search(text)
     if is_safe and language.lower() in _languages() and time.thread_time() < deadline:
         for token, stretch in _lexer(language.lower()).get_tokens(text):
+            pause()
             # A few lexers rewrite text.
             if not text.startswith(stretch, done) or time.thread_time() > deadline:
                 break

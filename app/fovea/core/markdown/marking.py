@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 from fovea.core.markdown import rendering
 from fovea.core.markdown.blocks import BADGE, CITATION, Block, Mark, Prose, Table, html_of
+from fovea.core.markdown.parser import Pause, no_pause
 
 # Noncharacters, which carry each mark's index through the parser. It takes them for letters.
 _OPEN = "\ufdd1"
@@ -16,9 +17,9 @@ _SIGN = re.compile(f"([{_OPEN}{_CLOSE}])(\\d+){_END}")
 _SIGN_IN_A_TAG = re.compile(f"<[^<>]*{_END}")
 
 
-def marked_blocks(markdown: str, marks: Sequence[Mark]) -> list[Block]:
+def marked_blocks(markdown: str, marks: Sequence[Mark], pause: Pause = no_pause) -> list[Block]:
     """Return the blocks with their marks. If those would change how the text is shown, they are left out."""
-    plain = rendering.blocks_of(markdown)
+    plain = rendering.blocks_of(markdown, pause)
     if not marks or _END in markdown:
         return plain
     signs = [(mark.end, bool(mark.number), f"{_CLOSE}{at}{_END}") for at, mark in enumerate(marks)]
@@ -28,7 +29,7 @@ def marked_blocks(markdown: str, marks: Sequence[Mark]) -> list[Block]:
     for offset, _, sign in sorted(signs, key=lambda sign: sign[:2]):
         pieces += [markdown[done:offset], sign]
         done = offset
-    signed = rendering.blocks_of("".join(pieces) + markdown[done:])
+    signed = rendering.blocks_of("".join(pieces) + markdown[done:], pause)
     markup = "".join(map(html_of, signed))
     is_in_code = any(_END in html_of(block) for block in signed if not isinstance(block, Prose | Table))
     if is_in_code or _SIGN_IN_A_TAG.search(markup) or _SIGN.sub("", markup) != "".join(map(html_of, plain)):

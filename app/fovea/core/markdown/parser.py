@@ -5,6 +5,7 @@ and rescans some quotes once for each line.
 """
 
 import re
+from collections.abc import Callable
 from itertools import accumulate, zip_longest
 
 from markdown_it import MarkdownIt
@@ -22,12 +23,22 @@ _STEPS_PER_LINE = 6
 _FORMULA = re.compile(r"\$[^$\s\d][^$]{0,300}(?<!\s)\$(?!\d)")
 
 
+Pause = Callable[[], object]  # which lets another thread have the interpreter for a while
+
+
 class TooComplex(Exception):
     pass
 
 
+def no_pause() -> None:
+    pass
+
+
 def bounded_parser(*, indented_code: bool) -> MarkdownIt:
-    """Make a parser that reads only formatting: HTML, links, pictures, entities and backslashes stay characters."""
+    """Make a parser that reads only formatting: HTML, links, pictures, entities and backslashes stay characters.
+
+    If a parse's environment has a "pause", it is called between the steps.
+    """
     parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 2 * _MAX_LEVEL})
     parser.enable(["table", "strikethrough"])
     parser.disable(["link", "image", "autolink", "reference", "entity", "escape", "lheading"])
@@ -43,6 +54,7 @@ def limit_steps(parser: MarkdownIt) -> MarkdownIt:
     """Make a parser raise `TooComplex` when it has looked at the lines too many times."""
 
     def count(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+        _pause(state)
         state.env["steps"] = state.env.get("steps", 0) + 1
         if state.env["steps"] > _STEPS_PER_LINE * len(state.bMarks) + len(state.src) // 4 + 1000:
             raise TooComplex
@@ -50,6 +62,10 @@ def limit_steps(parser: MarkdownIt) -> MarkdownIt:
 
     parser.block.ruler.before("table", "count", count, {"alt": ["paragraph", "blockquote", "list"]})
     return parser
+
+
+def _pause(state: StateBlock | StateCore) -> None:
+    state.env.get("pause", no_pause)()
 
 
 def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
@@ -60,6 +76,7 @@ def _inline(state: StateCore) -> None:
     for token in state.tokens:
         if token.type != "inline":
             continue
+        _pause(state)
         children: list[Token] = []
         if len(token.content) <= _MAX_INLINE_CHARACTERS:
             state.md.inline.parse(token.content, state.md, state.env, children)
@@ -93,6 +110,7 @@ def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     sides += ["left"] * (columns - len(sides))
     state.push("table_open", "table", 1)
     for index, row in enumerate(rows):
+        _pause(state)
         tag = "td" if index else "th"
         state.push("tr_open", "tr", 1)
         for cell, side in zip_longest(row, sides, fillvalue=""):

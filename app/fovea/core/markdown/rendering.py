@@ -8,17 +8,19 @@ are counted afresh, cannot be selected or found, and are not drawn beside an emp
 import html
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
 from markdown_it.token import Token
 
-from fovea.core.markdown.blocks import Block, Code, Prose, Table, formula_name, latex_of, text_in
+from fovea.core.markdown.blocks import Block, Code, Line, Prose, Table, formula_name, latex_of, text_in
 from fovea.core.markdown.highlighting import highlighted, is_language
-from fovea.core.markdown.parser import TooComplex, bounded_parser
+from fovea.core.markdown.parser import Pause, TooComplex, bounded_parser, no_pause
 from fovea.core.markdown.rules import add_rules, is_wide
 
+_Highlighter = Callable[[str, str], tuple[Line, ...]]  # of a language and its code
 _PARSER = add_rules(bounded_parser(indented_code=False))
 _PROSE_PIECE = 3000  # characters of HTML that lay out in a few milliseconds
 _MAX_PROSE_PARTS = 5000  # tags and lines; Qt lays out more in worse than linear time
@@ -52,9 +54,10 @@ def _tree(tokens: Sequence[Token]) -> list[_Node]:
     return open_lists[0]
 
 
-def blocks_of(markdown: str) -> list[Block]:
+def blocks_of(markdown: str, pause: Pause = no_pause) -> list[Block]:
+    """Return Markdown as blocks to show. It calls `pause` between its steps."""
     try:
-        blocks = _formatted(markdown)
+        blocks = _formatted(markdown, pause)
     except TooComplex:
         return plain_blocks(markdown)
     return plain_blocks(markdown.strip()) if markdown.strip() and all(map(_is_blank, blocks)) else blocks
@@ -80,12 +83,14 @@ def plain_blocks(text: str) -> list[Block]:
     return [Prose(f"<p>{'<br>'.join(lines)}</p>") for lines in pieces]
 
 
-def _formatted(markdown: str) -> list[Block]:
+def _formatted(markdown: str, pause: Pause) -> list[Block]:
     blocks: list[Block] = []
-    tokens = _PARSER.parse(markdown)
+    tokens = _PARSER.parse(markdown, {"pause": pause})
     _typeset(tokens, time.thread_time() + _TYPESET_SECONDS)
     nodes = _tree(tokens)
-    for block in _blocks(nodes, time.thread_time() + _HIGHLIGHT_SECONDS):
+    highlight = partial(highlighted, deadline=time.thread_time() + _HIGHLIGHT_SECONDS, pause=pause)
+    for block in _blocks(nodes, highlight):
+        pause()
         if isinstance(block, Prose) and block.html.count("<") + block.html.count("\n") > _MAX_PROSE_PARTS:
             raise TooComplex
         last = blocks[-1] if blocks else None
@@ -114,18 +119,18 @@ def _formula(token: Token) -> str:
     return f'<img src="{formula_name(token.content)}" style="vertical-align: middle">'
 
 
-def _blocks(nodes: Sequence[_Node], deadline: float) -> Iterator[Block]:
+def _blocks(nodes: Sequence[_Node], highlight: _Highlighter) -> Iterator[Block]:
     for node in nodes:
         if node.type == "fence":
             language = node.token.info.strip().partition(" ")[0]
             text = node.token.content.removesuffix("\n")
             if words := _fence_words(node.token):
                 yield Prose(words)
-            yield Code("" if words else language, text, highlighted(language, text, deadline))
+            yield Code("" if words else language, text, highlight(language, text))
         elif node.type == "table":
             yield _table(node)
         elif node.type.endswith("_list") and not _is_text(node):
-            yield from _list(node, deadline)
+            yield from _list(node, highlight)
         else:
             yield Prose(_html(node))
 
@@ -148,7 +153,7 @@ def _is_text(listing: _Node) -> bool:
     return is_signed and bool(_AMOUNT.match(first.children[0].children[0].token.content))
 
 
-def _list(node: _Node, deadline: float) -> Iterator[Block]:
+def _list(node: _Node, highlight: _Highlighter) -> Iterator[Block]:
     """A long list comes in pieces, and code in an item comes out of it, to have its own Copy."""
     items = ""
     for item in node.children:
@@ -158,7 +163,7 @@ def _list(node: _Node, deadline: float) -> Iterator[Block]:
             yield Prose(_list_html(node, items))
             items = ""
         if split is not None:
-            yield from _blocks(item.children[split:], deadline)
+            yield from _blocks(item.children[split:], highlight)
 
 
 def _list_html(node: _Node, items: str) -> str:

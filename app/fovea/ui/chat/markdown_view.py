@@ -78,7 +78,7 @@ class MarkdownView(QWidget):
             ink = Ink(
                 theme.colours.text, theme.text_size, QFontMetricsF(font).xHeight(), self.devicePixelRatioF()
             )
-            parse = partial(_parse, self._wanted, theme.colours, ink)
+            parse = partial(_parse, self._wanted, theme.colours, ink, self._tasks)
             self._tasks.run("markdown", parse, self._receive, owner=self)
 
     def _receive(self, parsed: tuple[list[Block], Look]) -> None:
@@ -125,8 +125,8 @@ class MarkdownView(QWidget):
         self._show(self._wanted)
 
 
-def _parse(content: _Content, colours: Colours, ink: Ink) -> tuple[list[Block], Look]:
-    blocks = content if isinstance(content, list) else marking.marked_blocks(*content)
+def _parse(content: _Content, colours: Colours, ink: Ink, tasks: Tasks) -> tuple[list[Block], Look]:
+    blocks = content if isinstance(content, list) else marking.marked_blocks(*content, tasks.pauser())
     return blocks, Look(
         colours, ink.text_size, {**formulas_in(blocks, ink), **badges_in(blocks, colours, ink)}
     )

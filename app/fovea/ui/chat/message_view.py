@@ -3,7 +3,7 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QContextMenuEvent, QEnterEvent
 from PySide6.QtWidgets import QMenu, QWidget
 
@@ -52,11 +52,6 @@ class MessageView(QWidget):
     def leaveEvent(self, event: QEvent) -> None:
         self._reveal_actions(False)
 
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() in (QEvent.Type.FocusIn, QEvent.Type.FocusOut):
-            self._reveal_actions(self.underMouse())
-        return False
-
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
         menu = QMenu(self)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -72,7 +67,10 @@ class MessageView(QWidget):
             self._add_versions()
         for widget in buttons:
             self._actions.addWidget(widget)
-            widget.installEventFilter(self)
+            widget.focus_changed.connect(self._follow_focus)
+        self._follow_focus()
+
+    def _follow_focus(self) -> None:
         self._reveal_actions(self.underMouse())
 
     def _reveal_actions(self, is_hovered: bool) -> None:

@@ -42,7 +42,7 @@ def _sorted(tasks: Tasks, items: list[Item], key: Callable[[Item], Any], reverse
     """Sort in pieces, since one long sort would keep the interpreter from the UI thread."""
     starts = range(0, len(items), _ARRANGED_AT_ONCE)
     pieces = [
-        sorted(items[at : at + starts.step], key=key, reverse=reverse) for at in tasks.giving_way(starts, 1)
+        sorted(items[at : at + starts.step], key=key, reverse=reverse) for at in tasks.giving_way(starts)
     ]
     return list(tasks.giving_way(heapq.merge(*pieces, key=key, reverse=reverse)))
 
@@ -112,7 +112,7 @@ class Results(QObject):
         """Return the word that stands in for an answer that is still to come."""
         if (run := self._folders.run) and item.number in run.working:
             return "Reading…"
-        return "Waiting" if item.is_waiting and self._folders.active == self._number else ""
+        return "Waiting" if self._folders.active == self._number and item.is_waiting else ""
 
     def show_only(self, name: str, words: str | None = None) -> None:
         self.filter = name

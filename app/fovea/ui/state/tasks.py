@@ -1,6 +1,7 @@
 """The Qt adapter for background work: runs it off the UI thread, and brings its results back."""
 
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
@@ -46,6 +47,7 @@ _THREADS = {"asking": 8, "paths": 8}
 # These compute in Python. While they do, each call between Qt and Python waits for the interpreter.
 _COMPUTING = ("markdown", "sorting")
 _SECONDS_TO_GIVE_WAY = 0.1
+_SECONDS_BETWEEN_TURNS = 0.001
 _SECONDS_TO_STOP = 10.0  # a job that is stuck on a disk or the network must not keep Fovea from quitting
 _FINISHED_AT_CLOSE = ("database", "search", "words", "scrubbing")  # each has a file to close or to clean
 
@@ -122,11 +124,23 @@ class Tasks(QObject):
             )
         return self._executors[executor].submit(attempt)
 
-    def giving_way(self, items: Iterable[T], at_once: int = 200) -> Iterator[T]:
-        """Yield the items of a worker's long loop, and pause it while the UI thread has events to handle."""
-        for step, item in enumerate(items):
-            if step and step % at_once == 0:
+    def pauser(self) -> Callable[[], None]:
+        """Return a function for a worker's long computation to call often. It gives the UI thread its turns."""
+        due = time.perf_counter() + _SECONDS_BETWEEN_TURNS
+
+        def pause() -> None:
+            nonlocal due
+            if time.perf_counter() > due:
                 self._give_way()
+                due = time.perf_counter() + _SECONDS_BETWEEN_TURNS
+
+        return pause
+
+    def giving_way(self, items: Iterable[T]) -> Iterator[T]:
+        """Yield the items of a worker's long loop, and pause it while the UI thread has events to handle."""
+        pause = self.pauser()
+        for item in items:
+            pause()
             yield item
 
     def report_unexpected(self, error: BaseException) -> None:

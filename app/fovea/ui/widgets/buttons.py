@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Generic, TypeVar
 
-from PySide6.QtCore import QEvent, QSize, Qt, QTimer
-from PySide6.QtGui import QActionGroup, QGuiApplication, QPalette
+from PySide6.QtCore import QEvent, QSize, Qt, QTimer, Signal
+from PySide6.QtGui import QActionGroup, QFocusEvent, QGuiApplication, QPalette
 from PySide6.QtWidgets import (
     QButtonGroup,
     QDialog,
@@ -46,6 +46,8 @@ def button(
 
 
 class IconButton(QPushButton):
+    focus_changed = Signal()
+
     def __init__(
         self, name: str, colour: Colour = QPalette.ColorRole.PlaceholderText, side: int = SIDE
     ) -> None:
@@ -66,6 +68,14 @@ class IconButton(QPushButton):
         if is_concealed != self._is_concealed:
             self._is_concealed = is_concealed
             self.show_icon(self._name)
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        super().focusInEvent(event)
+        self.focus_changed.emit()
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        super().focusOutEvent(event)
+        self.focus_changed.emit()
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() in (QEvent.Type.PaletteChange, QEvent.Type.StyleChange):
