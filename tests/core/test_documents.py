@@ -92,6 +92,14 @@ def test_a_question_gets_its_pages_and_no_others(asked, pages, index, manual):
     assert tuple(page for page in range(1, 61) if f"[manual.pdf, page {page}]" in text) == pages
 
 
+@pytest.mark.parametrize(("question", "pages"), [("What is on page iv?", (4,)), ("See page 12", (12, 17))])
+def test_a_follow_up_stays_on_the_printed_page_that_was_named(question, pages, index, manual):
+    printed = ["i", "ii", "iii", "iv", "v", *map(str, range(1, 56))]
+    index.add(manual, [Page(at, "text", "la " * 60, label=label) for at, label in enumerate(printed, 1)])
+    assert ask(index, manual, question).sources[0].pages == pages
+    assert ask(index, manual, question, "Tell me more").sources[0].pages == pages
+
+
 @pytest.mark.parametrize(
     ("question", "page"),
     [("请问仓库的密码是什么？", 10), ("図書館はいつ開きますか？教えてください", 20), ("第12页写了什么", 12)],

@@ -3,10 +3,10 @@
 import pytest
 from msgspec.structs import replace
 
-from fovea.core.chats.documents import labels
 from fovea.core.chats.documents.prompt import RetrievedContext, build_prompt
 from fovea.core.ipc.protocol import Ask, Cost, Measured, ModelSpec, Turn
 from fovea.core.library.attachments import Attachment, usual_store
+from fovea.core.library.documents import retrieval
 from fovea.core.library.documents.index import PageId
 from fovea.core.library.store.pages import PageInfo
 from fovea.core.readers.document import open_document
@@ -72,4 +72,4 @@ def test_a_question_may_name_a_printed_number(question, named):
     book = Attachment("a", "a.pdf", (0, 0), pages=8)
     printed = ["i", "ii", "1", "2", "", "A-3", "101", "102"]
     infos = {PageId(book, at): PageInfo("text", 9, label) for at, label in enumerate(printed, 1)}
-    assert [place.page for place in labels.pages_named(question, infos)] == named
+    assert [place.page for place in retrieval.named_in(question, infos)] == named

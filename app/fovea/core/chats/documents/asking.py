@@ -5,13 +5,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from fovea.core.base.errors import FoveaError
-from fovea.core.base.prompts import SUMMARY_PROMPT
 from fovea.core.base.times import span_in, span_text
 from fovea.core.base.wording import counted, pages_text
 from fovea.core.chats.chat import Extent, PagesRead
-from fovea.core.chats.documents import everything, frames, labels
+from fovea.core.chats.documents import everything, frames
 from fovea.core.chats.documents.packing import PackedPage, Packer
-from fovea.core.chats.documents.prompt import RetrievedContext
+from fovea.core.chats.documents.prompt import (
+    MAX_ROOM_FOR_AN_ANSWER,
+    TURN_TOKENS,
+    RetrievedContext,
+    asking_for_a_summary_if_blank,
+    last_question,
+)
 from fovea.core.ipc.client import outcome_of
 from fovea.core.ipc.protocol import (
     Answered,
@@ -33,8 +38,6 @@ from fovea.core.library.search import questions
 from fovea.core.library.store.pages import PageInfo
 from fovea.core.models.choosing import offer_for
 
-_MAX_ROOM_FOR_AN_ANSWER = 1024
-_TURN_TOKENS = 12  # of a chat template's markup
 _INTRODUCTION_TOKENS = 48
 _MAX_NOTE_TOKENS = 300
 _MIN_BUDGET = 64
@@ -76,13 +79,9 @@ class DocumentQuestion:
         self._share = share
         self._is_part = is_part
         self._is_searched = is_part
-        turns = list(request.turns)
-        self._last = max(at for at, turn in enumerate(turns) if turn.role == "user")
-        if not turns[self._last].text.strip() and not turns[self._last].clips:
-            last = turns[self._last]
-            turns[self._last] = Turn.of("user", SUMMARY_PROMPT, last.pictures)
-        self._request = replace(request, turns=turns)
-        self._asked = [turn.text for turn in turns if turn.role == "user"]
+        self._last = last_question(request)
+        self._request = asking_for_a_summary_if_blank(request)
+        self._asked = [turn.text for turn in self._request.turns if turn.role == "user"]
         self._first = min(*attached, self._last)
         # A file that was attached again counts once, with its latest choice of pages.
         self._documents = list(
@@ -100,7 +99,7 @@ class DocumentQuestion:
                 self._transcribe(document)
         self._survey()
         question = self._asked[-1]
-        named = labels.pages_named(question, self._page_infos)
+        named = retrieval.named_in(question, self._page_infos)
         given = self._whole(named)
         if given is None and not named and self._transcribe and self._sees:
             for document in self._documents:
@@ -137,12 +136,12 @@ class DocumentQuestion:
         """How many tokens the pages may take. Earlier turns keep up to a quarter of the context."""
         request = self._request
         measured = self._measure([turn.text for turn in request.turns], [])
-        sizes = [tokens + _TURN_TOKENS for tokens in measured.text_tokens]
+        sizes = [tokens + TURN_TOKENS for tokens in measured.text_tokens]
         for at, turn in enumerate(request.turns):
             if files := turn.pictures + turn.clips:
                 sizes[at] += sum(cost.tokens for cost in self._measure([], files).costs)
         context = min(measured.context, request.context or measured.context)
-        answer = min(context // 4, request.max_tokens or context, _MAX_ROOM_FOR_AN_ANSWER)
+        answer = min(context // 4, request.max_tokens or context, MAX_ROOM_FOR_AN_ANSWER)
         earlier = sum(sizes[at] for at in range(self._last) if request.turns[at].role != "system")
         kept = min(earlier, context // 4) if request.may_leave_out else earlier
         free = context - answer - measured.template_tokens - _INTRODUCTION_TOKENS - sum(sizes)
@@ -194,7 +193,7 @@ class DocumentQuestion:
         first = [place for place in named if self._packer.can_give(place)]
         shown = [place for place in self._scope if place.document.format == "video"]
         if self._packer.max_pictures and len(shown) > 1 and not questions.wants_summary(self._asked[-1]):
-            first += self._retriever.best_pages(shown, self._asked, self._report)[0][:_MAX_MATCHES]
+            first += self._search(shown)[0][:_MAX_MATCHES]
         places = frames.in_order_of_need(first, self._scope, self._page_infos, self._packer.max_pictures)
         return self._packer.whole(places, self._budget)
 
@@ -219,9 +218,14 @@ class DocumentQuestion:
         if absent and not named:
             self._notes.append(f"The attached pages do not include {pages_text(list(absent))}.")
 
+    def _search(self, scope: list[PageId]) -> tuple[list[PageId], list[str]]:
+        infos = {place: self._page_infos[place] for place in scope}
+        named = retrieval.named_in(self._asked[-2], infos) if len(self._asked) > 1 else []
+        return self._retriever.best_pages(scope, self._asked, self._report, named)
+
     def _best_pages(self) -> list[PackedPage]:
         question = self._asked[-1]
-        matching, notes = self._retriever.best_pages(self._scope, self._asked, self._report)
+        matching, notes = self._search(self._scope)
         self._notes += notes
         self._is_searched = True
         if not matching:

@@ -25,8 +25,8 @@ from fovea.core.library.attachments import Attachment, AttachmentStore
 from fovea.core.readers.common.limits import MAX_ATTACHMENTS, ReadError
 
 MAX_PAGES_UNASKED = 10  # that go as pictures, unless the user has chosen the pages
-_MAX_ROOM_FOR_AN_ANSWER = 1024
-_TURN_TOKENS = 12  # of a chat template's markup
+MAX_ROOM_FOR_AN_ANSWER = 1024
+TURN_TOKENS = 12  # of a chat template's markup
 
 Attached = Mapping[int, Sequence[Attachment]]  # each turn's files, by its place in the request
 Run = Callable[[Request], Event]  # runs an engine job, and returns its last event
@@ -53,6 +53,19 @@ def page_heading(document: Attachment, page: int, label: str) -> str:
         return f"[{name}, {label}]"
     printed = f", printed as page {label}" if label and label != str(page) else ""
     return f"[{name}, page {page}{printed}]"
+
+
+def last_question(request: Ask) -> int:
+    """Return the place of the user's last turn."""
+    return max(at for at, turn in enumerate(request.turns) if turn.role == "user")
+
+
+def asking_for_a_summary_if_blank(request: Ask) -> Ask:
+    turns = list(request.turns)
+    last = last_question(request)
+    if not turns[last].text.strip() and not turns[last].clips:
+        turns[last] = Turn.of("user", SUMMARY_PROMPT, turns[last].pictures)
+    return replace(request, turns=turns)
 
 
 def needs_reading(attached: Attached, *, sees_pictures: bool) -> bool:
@@ -119,12 +132,10 @@ def build_prompt(
     context that the files may take.
     """
     attached = _without_repeats(attached)
-    turns = list(request.turns)
-    last = max(at for at, turn in enumerate(turns) if turn.role == "user")
+    last = last_question(request)
     documents = [file for at in sorted(attached) for file in attached[at] if file.pages]
-    if documents and not turns[last].text.strip() and not turns[last].clips:
-        turns[last] = Turn.of("user", SUMMARY_PROMPT, turns[last].pictures)
-    request = replace(request, turns=turns)
+    if documents:
+        request = asking_for_a_summary_if_blank(request)
 
     whole: dict[Attachment, list[Part]] = {}
     notes: list[str] = []
@@ -203,6 +214,6 @@ def _fits(request: Ask, run: Run, share: float) -> bool:
     if measured.refusal or (measured.max_pictures is not None and len(pictures) > measured.max_pictures):
         return False
     context = min(measured.context, request.context or measured.context)
-    answer = min(context // 8, request.max_tokens or context, _MAX_ROOM_FOR_AN_ANSWER)
-    tokens = measured.template_tokens + _TURN_TOKENS * len(texts) + sum(measured.text_tokens)
+    answer = min(context // 8, request.max_tokens or context, MAX_ROOM_FOR_AN_ANSWER)
+    tokens = measured.template_tokens + TURN_TOKENS * len(texts) + sum(measured.text_tokens)
     return tokens + sum(cost.tokens for cost in measured.costs) <= share * context - answer

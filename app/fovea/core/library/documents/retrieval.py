@@ -1,7 +1,8 @@
 """Finds the pages of a chat's documents that bear on a question, through the library's search."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import chain, zip_longest
 
@@ -12,10 +13,12 @@ from fovea.core.library.attachments import Attachment
 from fovea.core.library.documents.index import DocumentIndex, PageId
 from fovea.core.library.embedding import PAGES_IN_A_BATCH, TextEmbedder
 from fovea.core.library.search import questions
+from fovea.core.library.search.named_pages import pages_named
 from fovea.core.library.search.query import Query, Scope, SearchModels
 from fovea.core.library.search.ranking import PageRanker, leans_on_earlier
 from fovea.core.library.search.selection import Selection
 from fovea.core.library.store.contents import number_of, page_id
+from fovea.core.library.store.pages import PageInfo
 
 _SECONDS_TO_EMBED = 10.0  # that a question waits for vectors, if its words have found pages
 _NO_MODELS = SearchModels()
@@ -37,9 +40,16 @@ class Retriever:
         self._job = job or Job()
 
     def best_pages(
-        self, scope: Sequence[PageId], asked: Sequence[str], report: Callable[[str, float], object]
+        self,
+        scope: Sequence[PageId],
+        asked: Sequence[str],
+        report: Callable[[str, float], object],
+        named: Sequence[PageId] = (),
     ) -> tuple[list[PageId], list[str]]:
-        """Return every page that matches, best first, and notes for the user. The last of `asked` is to be answered."""
+        """Return every page that matches, best first, and notes for the user. The last of `asked` is to be answered.
+
+        `named` has the pages that the question before it named, which count as matches.
+        """
         query = Query(asked[-1], earlier=tuple(asked[:-1]))
         models = self._models
         notes = []
@@ -55,7 +65,6 @@ class Retriever:
         except (JobFailed, StorageError) as error:
             notes.append(f"Pages were found by their words alone. {error}")
         found, failures = self._rank(query, scope, models._replace(text=None) if notes else models)
-        named = named_in(asked[-2], scope) if query.earlier else []
         in_turn = zip_longest(named, found) if leans_on_earlier(query) else zip_longest(found, named)
         return list(dict.fromkeys(filter(None, chain.from_iterable(in_turn)))), notes + failures
 
@@ -82,13 +91,17 @@ class Retriever:
         return [places[key] for key in ranked.ids if key in places], ranked.notes
 
 
-def named_in(question: str, scope: Sequence[PageId]) -> list[PageId]:
+def named_in(question: str, page_infos: Mapping[PageId, PageInfo]) -> list[PageId]:
     """Return the pages that a question names: of the documents that it names, or else of each, the latest first."""
-    documents = list(dict.fromkeys(place.document for place in scope))[::-1]
-    meant = [document for document in documents if document.name.lower() in question.lower()] or documents
-    there = set(scope)
-    named = (PageId(item, page) for item in meant for page in questions.pages_named(question, item.pages))
-    return [place for place in named if place in there]
+    labels: dict[Attachment, dict[int, str]] = defaultdict(dict)
+    for (document, number), info in page_infos.items():
+        labels[document][number] = info.label
+    meant = [document for document in labels if document.name.lower() in question.lower()] or list(labels)
+    return [
+        PageId(document, number)
+        for document in reversed(meant)
+        for number in pages_named(question, labels[document], document.pages)
+    ]
 
 
 def excerpt(text: str, question: str, length: int) -> str:

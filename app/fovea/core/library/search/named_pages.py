@@ -1,5 +1,9 @@
-"""Puts the pages that a question names, as in "What is on page 14?", before the others."""
+"""Finds the pages that a question names, as in "What is on page 14?", and puts them before the others."""
 
+import unicodedata
+from collections.abc import Mapping
+
+from fovea.core.base.times import span_in, times_in
 from fovea.core.library.search import questions
 from fovea.core.library.search.ranking import RankedPages
 from fovea.core.library.search.selection import Selection
@@ -10,12 +14,26 @@ from fovea.core.library.store.database import Library
 _MAX_NAMED = 10  # so that a long range leaves room for the pages that have the words
 
 
+def pages_named(question: str, labels: Mapping[int, str], last: int) -> list[int]:
+    """Return those of a document's pages that a question names. `labels` has their printed numbers, or their times.
+
+    A number may be the printed one or a place in the file, so both pages are given, in that order.
+    """
+    times = times_in(unicodedata.normalize("NFKC", question).lower())
+    spans = {number: span for number, label in labels.items() if times and (span := span_in(label))}
+    timed = [number for time in times for number, (start, end) in spans.items() if start <= time < end]
+    order = questions.labels_named(question)
+    printed = [number for number, label in labels.items() if label.lower() in order]
+    printed.sort(key=lambda number: order[labels[number].lower()])
+    placed = [number for number in questions.pages_named(question, last) if number in labels]
+    return list(dict.fromkeys([*timed, *printed, *placed]))
+
+
 def with_named_pages(
     library: Library, selection: Selection, question: str, ranked: RankedPages
 ) -> RankedPages:
     """Return the ranking with the named pages first. They are those of the only document, or of the best match's."""
-    labels = questions.labels_named(question)
-    if not (labels and selection.pages):
+    if not ((questions.labels_named(question) or times_in(question)) and selection.pages):
         return ranked
     first = content_of(min(selection.pages))
     is_only_one = first == content_of(max(selection.pages))
@@ -23,9 +41,8 @@ def with_named_pages(
         return ranked
     content = first if is_only_one else content_of(ranked.ids[0])
     with library.reading() as db:
-        infos = pages.infos(db, content)
-    printed = [number for number, info in infos.items() if info.label.lower() in labels]
-    numbers = dict.fromkeys([*printed, *questions.pages_named(question, max(infos, default=0))])
+        labels = {number: info.label for number, info in pages.infos(db, content).items()}
+    numbers = pages_named(question, labels, max(labels, default=0))
     named = [key for number in numbers if (key := page_id(content, number)) in selection.pages][:_MAX_NAMED]
     return ranked._replace(
         ids=list(dict.fromkeys([*named, *ranked.ids])), strong=len({*named, *ranked.ids[: ranked.strong]})

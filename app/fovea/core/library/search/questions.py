@@ -67,7 +67,8 @@ def _plain(question: str) -> str:
 
 def _in_digits(numeral: re.Match[str]) -> str:
     """Write a Chinese numeral in digits. Both 一百二十 and 一二〇 are 120."""
-    total = digits = 0
+    total = 0
+    digits = 0
     for value in (int(unicodedata.numeric(mark)) for mark in numeral[0]):
         total, digits = (total + (digits or 1) * value, 0) if value >= 10 else (total, 10 * digits + value)
     return str(total + digits)
