@@ -79,6 +79,7 @@ class Results(QObject):
         is_markdown = bool(job and job.config.kind == "markdown")
 
         def read(store: FolderStore) -> tuple[dict[int, Item], set[int]]:
+            self._tasks.give_way()  # the page is being laid out for this job
             items = {item.number: item for item in store.items(number)}
             return items, {item.number for item in items.values() if _needs_checking(item, is_markdown)}
 

@@ -99,7 +99,7 @@ class Tasks(QObject):
         def attempt() -> None:
             try:
                 if executor in _COMPUTING:
-                    self._give_way()
+                    self.give_way()
                 if wanted():
                     result = work()
                     if on_success:
@@ -124,6 +124,13 @@ class Tasks(QObject):
             )
         return self._executors[executor].submit(attempt)
 
+    def give_way(self) -> None:
+        """On a worker, wait until the UI thread has finished what it is doing."""
+        if not self._closed and threading.current_thread() is not threading.main_thread():
+            is_free = threading.Event()
+            self.post(is_free.set)
+            is_free.wait(_SECONDS_TO_GIVE_WAY)
+
     def pauser(self) -> Callable[[], None]:
         """Return a function for a worker's long computation to call often. It gives the UI thread its turns."""
         due = time.perf_counter() + _SECONDS_BETWEEN_TURNS
@@ -131,7 +138,7 @@ class Tasks(QObject):
         def pause() -> None:
             nonlocal due
             if time.perf_counter() > due:
-                self._give_way()
+                self.give_way()
                 due = time.perf_counter() + _SECONDS_BETWEEN_TURNS
 
         return pause
@@ -162,13 +169,6 @@ class Tasks(QObject):
                 wait=name not in ("waiting", "capturing", "paths"),
                 cancel_futures=name not in _FINISHED_AT_CLOSE,
             )
-
-    def _give_way(self) -> None:
-        """Wait until the UI thread has finished what it is doing."""
-        if not self._closed and threading.current_thread() is not threading.main_thread():
-            is_free = threading.Event()
-            self.post(is_free.set)
-            is_free.wait(_SECONDS_TO_GIVE_WAY)
 
     def _call(self, call: Callable[[], object]) -> None:
         if not self._closed:
