@@ -20,7 +20,7 @@ from fovea.ui.state.chats import Chats
 from fovea.ui.state.engine import Engine
 from fovea.ui.state.models import Models
 from fovea.ui.state.storage import Storage
-from fovea.ui.state.tasks import Tasks
+from fovea.ui.state.tasks import ExecutorName, Tasks
 
 if TYPE_CHECKING:
     from fovea.core.library import embedding
@@ -47,8 +47,7 @@ class Search(QObject):
         self._words = ""
         self._job = Job()  # of the latest search of files
         self._indexed_with: ModelSpec | None = None  # None while there may be texts without vectors
-        self._searcher: searcher.Searcher | None = None  # the search thread's
-        self._word_searcher: searcher.Searcher | None = None  # the words thread's, which uses no model
+        self._searchers: dict[ExecutorName, searcher.Searcher] = {}  # each serves one thread
         self._word_jobs: dict[object, Job] = {}  # the latest of each asker
         self._runner = tasks.runner("embedding", self.changed.emit)
         self._gathering = QTimer(self, singleShot=True, interval=_GATHERING_MILLISECONDS)
@@ -85,7 +84,7 @@ class Search(QObject):
             if words != self._words:
                 raise Cancelled
             with closing(open_another(data_folder())) as main:
-                return self._searcher_for(models).messages_near(main, words)
+                return self._searcher_for("search", models).messages_near(main, words)
 
         if words != self._words or not models.text:
             self._words = words
@@ -109,7 +108,7 @@ class Search(QObject):
 
         def work(captions: dict[str, str]) -> Results:
             job.check()
-            return self._searcher_for(models).search(query, scope, captions, job)
+            return self._searcher_for("search", models).search(query, scope, captions, job)
 
         def if_latest(call: Callable[..., object], outcome: object) -> None:
             if job is self._job:
@@ -135,10 +134,7 @@ class Search(QObject):
 
         def work() -> Results:
             job.check()
-            if self._word_searcher is None:
-                library = Library(data_folder())
-                self._word_searcher = searcher.Searcher(library, self._engine.client, SearchModels())
-            return self._word_searcher.search(query, scope, job=job)
+            return self._searcher_for("words", SearchModels()).search(query, scope, job=job)
 
         def show(results: Results) -> None:
             if job is self._word_jobs[asker]:
@@ -157,8 +153,7 @@ class Search(QObject):
     def close(self) -> None:
         self.end()
         self._job.stop()
-        self._tasks.run("search", self._release)
-        self._tasks.run("words", self._release_words)
+        self._release_all()
 
     def _index(self) -> None:
         @storage_errors(data_folder())
@@ -182,29 +177,23 @@ class Search(QObject):
         self.changed.emit()
 
     def _free_memory(self) -> None:
-        self._tasks.run("search", self._release)
-        self._tasks.run("words", self._release_words)
+        self._release_all()
         if self._engine.status.state == "idle" and not self._engine.loading:
             self._engine.unload()  # beside a chat's model, the search models go when that does
 
+    def _release_all(self) -> None:
+        for executor in ("search", "words"):
+            self._tasks.run(executor, partial(self._release, executor))
+
     # On the threads that search.
 
-    def _searcher_for(self, models: SearchModels) -> "searcher.Searcher":
-        if self._searcher is None or self._searcher.models != models:
-            self._release()
-            self._searcher = searcher.Searcher(Library(data_folder()), self._engine.client, models)
-        return self._searcher
+    def _searcher_for(self, executor: ExecutorName, models: SearchModels) -> "searcher.Searcher":
+        if executor not in self._searchers or self._searchers[executor].models != models:
+            self._release(executor)
+            self._searchers[executor] = searcher.Searcher(Library(data_folder()), self._engine.client, models)
+        return self._searchers[executor]
 
-    def _release(self) -> None:
-        _close(self._searcher)
-        self._searcher = None
-
-    def _release_words(self) -> None:
-        _close(self._word_searcher)
-        self._word_searcher = None
-
-
-def _close(opened: "searcher.Searcher | None") -> None:
-    if opened:
-        opened.close()
-        opened.library.close()
+    def _release(self, executor: ExecutorName) -> None:
+        if opened := self._searchers.pop(executor, None):
+            opened.close()
+            opened.library.close()

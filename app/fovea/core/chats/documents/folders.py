@@ -26,7 +26,6 @@ from fovea.core.library.search.selection import Selection
 from fovea.core.library.store import contents, files
 from fovea.core.library.store import pages as stored_pages
 from fovea.core.library.store.database import Library
-from fovea.core.library.store.schema import PAGE_BITS
 from fovea.core.library.walking import files_in, signature_of
 from fovea.core.macos.cloud import bytes_to_download
 from fovea.core.readers.common.suffixes import RECORDING_SUFFIXES
@@ -34,7 +33,6 @@ from fovea.core.readers.common.suffixes import RECORDING_SUFFIXES
 _BEST_PAGES = 100  # that a large collection is narrowed to
 _MAX_FILES_NAMED = 3
 _FORMATS: dict[str, KeptFormat] = {"pdf": "pdf", "cover": "pdf", "picture": "tiff", "document": "text"}
-_PAGE_RANGE = f"BETWEEN content << {PAGE_BITS} AND ((content + 1) << {PAGE_BITS}) - 1"
 
 
 class Listing(NamedTuple):
@@ -181,8 +179,8 @@ def _listing(library: Library, scope: Scope, left_out: list[str] | None = None) 
     with library.reading() as db:
         query = (
             "SELECT path, signature, role, content, digest, stage, "
-            f"(SELECT max(id) FROM pages WHERE id {_PAGE_RANGE}), "
-            f"(SELECT count(*) FROM pages WHERE id {_PAGE_RANGE} AND kind IN ('scan', 'illegible', 'damaged')) "
+            f"(SELECT max(id) FROM pages WHERE {files.PAGE_OF_CONTENT}), "
+            f"(SELECT count(*) FROM pages WHERE {files.PAGE_OF_CONTENT} AND kind IN ('scan', 'illegible', 'damaged')) "
             f"FROM files CROSS JOIN contents ON contents.id = content WHERE {selection.condition} ORDER BY path"
         )
         for path, signature, role, content, digest, stage, last, unread in db.execute(

@@ -50,13 +50,10 @@ _WORK = f"""
         role != 'document'
             AND NOT EXISTS (SELECT 1 FROM vectors WHERE space = ? AND owner = (content << {PAGE_BITS}) + 1),
         role != 'cover' AND EXISTS (
-            SELECT 1 FROM pages WHERE id > content << {PAGE_BITS} AND id < (content + 1) << {PAGE_BITS}
+            SELECT 1 FROM pages WHERE {files.PAGE_OF_CONTENT}
             AND NOT EXISTS (SELECT 1 FROM vectors WHERE space = ? AND owner = pages.id) AND text != ''
         ),
-        role = 'document' AND EXISTS (
-            SELECT 1 FROM pages WHERE id > content << {PAGE_BITS} AND id < (content + 1) << {PAGE_BITS}
-            AND source = 'unheard'
-        )
+        role = 'document' AND EXISTS (SELECT 1 FROM pages WHERE {files.PAGE_OF_CONTENT} AND source = 'unheard')
     FROM files CROSS JOIN contents ON contents.id = content
 """
 

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from fovea.core.base.wording import valid_text
 from fovea.core.library.store import contents, pages
+from fovea.core.library.store.schema import PAGE_BITS
 from fovea.core.readers.common.suffixes import RECORDING_SUFFIXES
 
 # What is indexed of a file. A picture gets a vector and OCR, and a document has its text read. A "pdf" gets both,
@@ -19,6 +20,9 @@ IS_PICTURE = "role IN ('picture', 'cover')"
 _SUFFIX = "lower(substr(name, length(rtrim(name, replace(name, '.', '')))))"
 IS_RECORDING = f"(role = 'document' AND {_SUFFIX} IN {RECORDING_SUFFIXES})"
 BELOW = "(path >= ? AND path < ?)"  # with `bounds_of`
+PAGE_OF_CONTENT = (
+    f"id BETWEEN content << {PAGE_BITS} AND ((content + 1) << {PAGE_BITS}) - 1"  # a row of `pages`
+)
 _HOLDER_BELOW = BELOW.replace("path", "holder")
 _SECONDS_TO_KEEP_MISSING = 30 * 24 * 3600
 
