@@ -27,7 +27,8 @@ class PrefixPool(PromptCache):
 
     def shrink(self) -> None:
         idle = [(name, entry.kv) for name, entry in self._entries.items() if not entry.kv.in_use]
-        kept = size = 0
+        kept = 0
+        size = 0
         for name, kv in reversed(idle):
             is_full = kept == _MAX_IDLE or (kept and size + kv.nbytes > _MAX_IDLE_BYTES)
             if is_full or not kv.contents.keys:

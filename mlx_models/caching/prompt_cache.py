@@ -50,7 +50,8 @@ class PromptCache:
         self._key = f"{model.identity}-{bits or 0}"
         self._entries: dict[str, _Entry] = {}  # by conversation, the latest last
         self._shared: DecoderCache | None = None  # a prefix that many prompts begin with
-        self._disk = feature_disk = None
+        self._disk = None
+        feature_disk = None
         # Other ranks hold their parts of a KV cache at full precision, and only in memory.
         self._empty_layers = empty_layers(model.network, None if model.is_distributed else bits)
         if folder is not None and not model.is_distributed:

@@ -54,7 +54,8 @@ class BatchGenerator:
         self._joining: list[Sequence] = []  # prefilled, and in no batch yet
         self._batches: list[Batch] = []  # at most one that is shared, and one for each other sequence
         self._steps_in_turn = 0
-        self._decode_is_due = self._is_changing = False
+        self._decode_is_due = False
+        self._is_changing = False
 
     @property
     def sequences(self) -> Collection[Sequence]:

@@ -93,7 +93,8 @@ class Sequence:
         self.ids: list[int] = []
         self.in_flight: tuple[Draw, int] | None = None  # the next token, as a row of a draw
         self.fed = 0  # tokens of the answer that are in `kv`
-        self.cached_tokens = self.decode_steps = 0
+        self.cached_tokens = 0
+        self.decode_steps = 0
         self.model_identity = ""  # of the weights that filled `kv`
         self._logprobs: list[tuple[float, Alternatives]] = []
         self._history: mx.array | None = None  # the prompt and the answer, for logits processors

@@ -27,7 +27,8 @@ class ToolTemplate:
         """`escape` gives a turn's texts, made safe, with None for each picture."""
         self._template = template
         self._escape = escape
-        self._shows_pictures = self._shows_remarks = True
+        self._shows_pictures = True
+        self._shows_remarks = True
         self.format = _format_in(self._trial([], [_RESULT]))
         if self.format:
             with_picture = self._trial([], [_PICTURE, _RESULT])

@@ -146,7 +146,8 @@ class Saver:
     def close(self) -> None:
         for store in filter(None, (self._disk, self._copy)):
             store.close()
-        self._disk = self._copy = None
+        self._disk = None
+        self._copy = None
 
     def _flush_settings(self) -> None:
         self._settings.flush(lambda write: change_settings(write.apply))

@@ -105,7 +105,8 @@ class Sidecars:
         self._folder = job.path
         self._overwrite = overwrite
         self._names = CaptionNames(item.name for item in items if not item.missing)
-        self.written = self.replaced = 0
+        self.written = 0
+        self.replaced = 0
         self.left_alone: list[Path] = []
 
     def write(self, item: Item) -> None:

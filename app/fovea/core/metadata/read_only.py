@@ -57,7 +57,8 @@ def scanned_blocks(data: Data) -> Blocks:
 
 
 def _cr3_blocks(data: Data) -> Blocks:
-    xmp = exif = b""
+    xmp = b""
+    exif = b""
     for top in boxes(data, 0, len(data)):
         for box in boxes(data, top.content_start, top.end) if top.kind == b"moov" else [top]:
             start = box.content_start + 16

@@ -228,7 +228,8 @@ class Run:
     ) -> None:
         """`record` takes each item out of `waiting`."""
         size = _FIRST_REQUEST
-        suspects = crashes = 0
+        suspects = 0
+        crashes = 0
         while waiting:
             config = configs[next(iter(waiting))]
             alike = (item for item in waiting.values() if configs[item.number] is config)

@@ -57,7 +57,8 @@ class FittedText(QTextEdit):
         self.document().setIndentWidth(24)
         self.document().documentLayout().documentSizeChanged.connect(self._fit)
         self.horizontalScrollBar().rangeChanged.connect(self._fit)
-        self._html = self._pressed_link = ""
+        self._html = ""
+        self._pressed_link = ""
         self._formulas: Mapping[str, QImage] = {}
         self._matches: list[QTextCursor] = []  # those that are highlighted
         self.selection = Selection(lambda: [self], self)  # an answer gives all its pieces the same one

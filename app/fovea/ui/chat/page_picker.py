@@ -37,7 +37,8 @@ class _Pages(QStringListModel):
         self._services = services
         self.rendered: dict[int, QIcon] = {}
         self._wanted: list[int] = []
-        self._busy = self._is_stopped = False
+        self._busy = False
+        self._is_stopped = False
         self._blank = self._icon(QImage())
 
     def data(

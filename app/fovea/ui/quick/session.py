@@ -35,7 +35,8 @@ class Session(QObject):
         chat = Chat(settings=ChatSettings(detail=services.preferences.values.detail))
         self.conversation = Conversation(chat, services, self, self.store)
         self.picture: Attachment | None = None
-        self.problem = self.outcome = ""  # why it cannot be asked about, and what an action did
+        self.problem = ""  # why it cannot be asked about
+        self.outcome = ""  # what an action did
         self.shortfall = ""  # what an action did not do
         self._waiting: Callable[[], object] | None = None  # asked for while the picture was being opened
         self._on_success: Callable[[Message], object] | None = None  # for the answer that is being written
@@ -113,7 +114,8 @@ class Session(QObject):
         if not chat.title and is_action:
             chat.title = title_from("", (self.picture,))
         self._on_success = on_success
-        self.outcome = self.shortfall = ""
+        self.outcome = ""
+        self.shortfall = ""
         conversation.change_draft(text=text)
         conversation.change_settings(sampling=SamplingChoice(temperature=0 if is_action else None))
         conversation.send()
@@ -166,7 +168,8 @@ class Session(QObject):
             self.discard()
 
     def discard(self) -> None:
-        self._on_success = self._waiting = None
+        self._on_success = None
+        self._waiting = None
         self._tell("")
         if self.conversation.parent() is self:
             self.conversation.stop()

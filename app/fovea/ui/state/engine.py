@@ -36,7 +36,8 @@ class Engine(QObject):
         self.status = Status("idle")
         self.progress: Progress | None = None  # of whichever job is running
         self.loading: ModelSpec | None = None
-        self._load_job = self._read_ahead_job = 0
+        self._load_job = 0
+        self._read_ahead_job = 0
         self.is_reading_ahead = False
         self.is_testing = False
         self._is_closed = False

@@ -171,7 +171,8 @@ class Download:
         blob.parent.mkdir(parents=True, exist_ok=True)
         for _ in range(2):  # a bad part from an earlier run deserves one clean try
             partial.touch()
-            failures = self._furthest = 0
+            failures = 0
+            self._furthest = 0
             while _size(partial) < file.size:
                 furthest = self._furthest
                 try:

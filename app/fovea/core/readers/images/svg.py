@@ -90,7 +90,8 @@ class _Cleaner:
 
     def __init__(self, name: str) -> None:
         self._name = name
-        self._bytes = self._pixels = 0
+        self._bytes = 0
+        self._pixels = 0
         self.left_out: set[str] = set()
 
     def parse(self, data: bytes, depth: int = 0) -> ElementTree.Element:

@@ -72,7 +72,8 @@ def _grow(lines: list[Line], is_free: list[bool], seed: int, step: int, columns:
     """Return the index of the table's last line in this direction, and widen the columns on the way."""
     has_figures = _figures(lines[seed]) > 0
     end = last = seed
-    misfits = labels = 0
+    misfits = 0
+    labels = 0
     in_headings = False
     for at in range(seed + step, len(lines) if step > 0 else -1, step):
         line = lines[at]
@@ -96,7 +97,8 @@ def _grow(lines: list[Line], is_free: list[bool], seed: int, step: int, columns:
             _widen(columns, line, may_add=not is_heading)
             in_headings |= step < 0 and is_heading
             end = at
-            misfits = labels = 0
+            misfits = 0
+            labels = 0
         elif step < 0 and gap < 1.3 and not misfits and _spans_as_heading(line, columns):
             end = at
         elif fits:

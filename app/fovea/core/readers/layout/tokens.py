@@ -122,7 +122,8 @@ def is_figure(text: str) -> bool:
 def group_by_line(tokens: Iterable[Token]) -> list[list[Token]]:
     """Group words by their height on the page, top to bottom, and sort each group from left to right."""
     groups: list[list[Token]] = []
-    middle = height = 0.0
+    middle = 0.0
+    height = 0.0
     for token in sorted(tokens, key=lambda token: token.top + token.bottom):
         own_height = token.bottom - token.top
         own_middle = token.top + own_height / 2

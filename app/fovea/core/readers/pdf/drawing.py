@@ -104,7 +104,8 @@ class Drawing:
         a, b, c, d, e, f = _matrix(item).multiply(outer).get()
         x, y = self._numbers[:2]
         outlines: list[list[tuple[float, float]]] = []
-        straight = curved = 0.0
+        straight = 0.0
+        curved = 0.0
         for index in range(count):
             self._segments += 1
             segment = raw.FPDFPath_GetPathSegment(item, index)

@@ -170,7 +170,8 @@ class _Page:
             self.blocks.append("\n".join(self._items))
             self._items = []
             for level in self._lists:  # what follows is no longer inside an item
-                level.indent = level.marker_width = 0
+                level.indent = 0
+                level.marker_width = 0
 
     def _add_cell(self, name: str) -> None:
         if self._grid is None:  # a chart's values come with no `<otsl>`

@@ -74,7 +74,8 @@ def with_east_asian_figures(text: str) -> Expanded:
     found = _COMPOUND.search(text)
     if not found:
         return Expanded(text)
-    total = group = Decimal(0)  # a group is what 万 or a larger unit multiplies
+    total = Decimal(0)
+    group = Decimal(0)  # what 万 or a larger unit multiplies
     parts = re.findall(_PART, found[0])
     values = []
     for digits, units in parts:
