@@ -119,11 +119,6 @@ def test_a_chinese_paraphrase_is_found():
     assert finder.find_sentence("北部码头集装箱运量增长13%") is None
 
 
-def test_figures_that_no_page_has_are_named():
-    answer = "Bergen had 41 ships and 9,200 tonnes, so 58 in all."
-    assert [answer[start:end] for start, end in finders(REPORT)[0].missing_figures(answer)] == ["58"]
-
-
 def test_a_wrapped_cell_gets_the_boxes_of_its_words():
     words = page_of("Dredging the     4100\nmain channel").words
     found = EvidenceFinder([Page(1, "text", "| Dredging the main channel | 4100 |", words)])

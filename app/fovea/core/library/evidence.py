@@ -155,14 +155,6 @@ class EvidenceFinder:
         good = [passage for passage in good if passage.boxes or passage.page not in with_boxes]
         return max(good, key=lambda passage: passage.score, default=None)
 
-    def missing_figures(self, text: str) -> list[tuple[int, int]]:
-        """Return the start and end of each figure in a text that none of the pages has."""
-        figures = [(term.start, term.end) for term in terms_of(text) if term.kind == "figure"]
-        missing = {
-            figure for figure in {text[start:end] for start, end in figures} if not self.find_value(figure)
-        }
-        return [(start, end) for start, end in figures if text[start:end] in missing]
-
 
 class _Views:
     """A page's words and its text. Only the text has a form's values, and has a wrapped cell in one piece."""
