@@ -137,9 +137,11 @@ class Tasks(QObject):
 
         def pause() -> None:
             nonlocal due
-            if time.perf_counter() > due:
+            if (began := time.perf_counter()) > due:
                 self.give_way()
-                due = time.perf_counter() + _SECONDS_BETWEEN_TURNS
+                now = time.perf_counter()
+                # Beside a window that is always busy, the worker still gets a third of the time.
+                due = now + max((now - began) / 2, _SECONDS_BETWEEN_TURNS)
 
         return pause
 
