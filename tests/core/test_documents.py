@@ -5,6 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from fovea.core.base.errors import FoveaError
+from fovea.core.base.times import span_text
 from fovea.core.chats.chat import Chat, Draft, Message, PagesRead
 from fovea.core.chats.documents.asking import DocumentQuestion
 from fovea.core.chats.documents.prompt import file_parts
@@ -98,6 +99,20 @@ def test_a_follow_up_stays_on_the_printed_page_that_was_named(question, pages, i
     index.add(manual, [Page(at, "text", "la " * 60, label=label) for at, label in enumerate(printed, 1)])
     assert ask(index, manual, question).sources[0].pages == pages
     assert ask(index, manual, question, "Tell me more").sources[0].pages == pages
+
+
+@pytest.mark.parametrize(
+    ("question", "pages"), [("What is said at 12:30?", (13,)), ("Why was the 10:30 meeting moved?", (11, 40))]
+)
+def test_a_time_names_its_place_in_a_recording_and_the_pages_that_mention_it(question, pages, index, manual):
+    talk = replace(manual, format="sound")
+    texts = {40: "The 10:30 meeting was moved for the fire drill."}
+    read = [
+        Page(at, "text", texts.get(at, "la " * 60), label=span_text(60 * at - 60, 60 * at))
+        for at in talk.page_numbers
+    ]
+    index.add(talk, read)
+    assert ask(index, talk, question).sources[0].pages == pages
 
 
 @pytest.mark.parametrize(

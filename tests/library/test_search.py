@@ -9,7 +9,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fovea.core.base.times import span_text
 from fovea.core.chats.chat import Chat, Message
 from fovea.core.chats.store import ChatStore
 from fovea.core.ipc.protocol import Failed, ModelSpec, Rerank, Reranked
@@ -82,15 +81,6 @@ def test_a_named_page_is_looked_for_by_its_printed_number_first(folder):
     (folder.folder / "a.pdf").write_bytes(typeset(*texts, catalogue=labels))
     folder.index()
     assert pages(folder, "What is on page 2?") == [("a.pdf", 3), ("a.pdf", 2)]
-
-
-def test_a_time_names_the_page_that_spans_it(folder):
-    write(folder, talk="Welcome.\fThe budget.\fGoodbye.")
-    assert pages(folder, "What is said at 0:45?") == []
-    with folder.store.writing() as db:
-        for start, (key,) in zip((0, 30, 60), db.execute("SELECT id FROM pages").fetchall(), strict=True):
-            db.execute("UPDATE pages SET label = ? WHERE id = ?", (span_text(start, start + 30), key))
-    assert pages(folder, "What is said at 0:45?") == [("talk.txt", 2)]
 
 
 def test_a_number_or_a_quoted_phrase_matches_exactly(folder):

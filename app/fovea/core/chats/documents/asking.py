@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from fovea.core.base.errors import FoveaError
-from fovea.core.base.times import span_in, span_text
+from fovea.core.base.times import span_in, span_text, time_text, times_in
 from fovea.core.base.wording import counted, pages_text
 from fovea.core.chats.chat import Extent, PagesRead
 from fovea.core.chats.documents import everything, frames
@@ -99,7 +99,7 @@ class DocumentQuestion:
                 self._transcribe(document)
         self._survey()
         question = self._asked[-1]
-        named = retrieval.named_in(question, self._page_infos)
+        named = self._named_in(question, list(self._page_infos))
         given = self._whole(named)
         if given is None and not named and self._transcribe and self._sees:
             for document in self._documents:
@@ -218,9 +218,21 @@ class DocumentQuestion:
         if absent and not named:
             self._notes.append(f"The attached pages do not include {pages_text(list(absent))}.")
 
-    def _search(self, scope: list[PageId]) -> tuple[list[PageId], list[str]]:
+    def _named_in(self, question: str, scope: list[PageId]) -> list[PageId]:
+        """Return the pages that a question names. A time may be the clock's, so those that mention it come first."""
         infos = {place: self._page_infos[place] for place in scope}
-        named = retrieval.named_in(self._asked[-2], infos) if len(self._asked) > 1 else []
+        named = retrieval.named_in(question, infos)
+        recordings = dict.fromkeys(place.document for place in named if place.document.is_recording)
+        mentioning = (
+            PageId(recording, page)
+            for recording in recordings
+            for time in times_in(question)
+            for page in self._index.containing(recording, f'"{time_text(time)}"')
+        )
+        return list(dict.fromkeys([*(place for place in mentioning if place in infos), *named]))
+
+    def _search(self, scope: list[PageId]) -> tuple[list[PageId], list[str]]:
+        named = self._named_in(self._asked[-2], scope) if len(self._asked) > 1 else []
         return self._retriever.best_pages(scope, self._asked, self._report, named)
 
     def _best_pages(self) -> list[PackedPage]:

@@ -33,7 +33,7 @@ def with_named_pages(
     library: Library, selection: Selection, question: str, ranked: RankedPages
 ) -> RankedPages:
     """Return the ranking with the named pages first. They are those of the only document, or of the best match's."""
-    if not ((questions.labels_named(question) or times_in(question)) and selection.pages):
+    if not (questions.labels_named(question) and selection.pages):
         return ranked
     first = content_of(min(selection.pages))
     is_only_one = first == content_of(max(selection.pages))
