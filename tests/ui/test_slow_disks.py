@@ -6,6 +6,7 @@ import threading
 import traceback
 
 import pytest
+from PySide6.QtCore import Qt
 
 from tests import checkpoints as ref
 from tests import documents
@@ -93,6 +94,86 @@ def test_a_slow_file_goes_to_the_chat_that_it_was_dropped_on(launch, disk):
     user.wait(lambda: first.draft.attachments)
     assert user.chat is not first
     assert user.attached == []
+
+
+@pytest.mark.parametrize("is_erased", [False, True], ids=["deleted", "deleted for good"])
+def test_a_slow_file_does_not_bring_a_deleted_chat_back(launch, disk, tmp_path, is_erased):
+    user = launch(ref.checkpoint("smolvlm"))
+    user.window.chat.conversation.change_settings(max_tokens=2)
+    user.ask("A secret")
+    chat, chats = user.chat, user.window.services.chats
+    disk.is_awake.clear()
+    user.drop(disk.folder / "Holiday/a.png")
+    user.window.open_chats.delete(chat.id)
+    if is_erased:
+        user.window.open_chats.erase(chat.id)
+    disk.is_awake.set()
+    user.attach(disk.folder / "Holiday/a.png")
+    user.window.open_chats.save()
+    stored = []
+    chats.load(chat.id, stored.append)
+    user.wait(lambda: stored)
+    assert (chat.draft.attachments, bool(chat.deleted)) == ((), True)
+    assert stored[0] is None if is_erased else stored[0].deleted
+
+
+def test_a_file_whose_disk_never_answers_can_be_removed(launch, disk):
+    user = launch(ref.checkpoint("smolvlm"))
+    user.window.chat.conversation.change_settings(max_tokens=2)
+    disk.is_awake.clear()
+    user.drop(disk.folder / "Holiday/a.png")
+    user.send("What is this?")
+    user.click("Remove a.png")
+    assert not user.chat.messages
+    user.click("Send")
+    user.answer()
+    disk.is_awake.set()
+    user.attach(disk.folder / "Model/config.json")
+    assert (user.chat.thread()[0].attachments, user.attached) == ((), ["config.json"])
+
+
+@pytest.mark.parametrize("key", [Qt.Key.Key_Escape, Qt.Key.Key_A], ids=["Escape", "more typing"])
+def test_a_waiting_question_can_be_taken_back(launch, disk, key):
+    user = launch(ref.checkpoint("smolvlm"))
+    disk.is_awake.clear()
+    user.drop(disk.folder / "Holiday/a.png")
+    user.send("What is")
+    user.press(key)
+    disk.is_awake.set()
+    user.wait(lambda: not user.window.chat.conversation.arriving)
+    assert (user.chat.messages, user.attached) == ({}, ["a.png"])
+
+
+def test_models_are_found_while_the_first_files_disk_wakes(launch, disk):
+    disk.is_awake.clear()
+    user = launch(ref.checkpoint("smolvlm"), files=[disk.folder / "Holiday/a.png"])
+    assert (bool(user.window.chat.conversation.model), user.attached) == (True, [])
+    disk.is_awake.set()
+    user.wait(lambda: user.attached == ["a.png"])
+
+
+def test_a_slow_drop_is_for_the_page_that_it_was_made_on(launch, disk):
+    user = launch()
+    pages = user.window.pages
+    disk.is_awake.clear()
+    user.drop(disk.folder / "Holiday/a.png")
+    pages.show_folders()
+    disk.is_awake.set()
+    user.wait(lambda: user.attached == ["a.png"])
+    assert pages.shows_jobs
+
+    disk.is_awake.clear()
+    user.drop(disk.folder / "Holiday")
+    pages.show_models()
+    disk.is_awake.set()
+    user.wait(lambda: user.window.services.folders.jobs)
+
+
+def test_a_picture_dropped_with_a_models_folder_is_attached(launch, disk):
+    user = launch()
+    user.drop(disk.folder / "Model", disk.folder / "Holiday/a.png")
+    user.wait(lambda: user.attached == ["a.png"])
+    assert user.window.pages.models_panel.isVisible()
 
 
 def test_every_way_in_leaves_the_disk_to_other_threads(launch, disk):

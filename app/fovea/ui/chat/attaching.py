@@ -18,7 +18,7 @@ from fovea.core.readers.common.limits import MAX_ATTACHMENTS, PasswordNeeded
 from fovea.core.readers.common.parts import Box
 from fovea.core.readers.document import Document
 from fovea.core.readers.source import Source
-from fovea.ui.chat.conversation import Conversation
+from fovea.ui.chat.conversation import Conversation, Placeholder
 from fovea.ui.chat.services import ChatServices
 from fovea.ui.widgets.drops import Arrival, promised_arrival
 from fovea.ui.widgets.password_dialog import PasswordDialog
@@ -30,6 +30,8 @@ _PROMISED = "Dropped file"
 
 
 class Attacher(QObject):
+    """Opens files for drafts. A file whose placeholder has been removed meanwhile is dropped without a word."""
+
     # A file, or a part of one, was left out: its name, and why (empty if cancelled).
     refused = Signal(str, str)
 
@@ -37,7 +39,7 @@ class Attacher(QObject):
         super().__init__(window)
         self._services = services
         self._window = window
-        self._waiting: deque[tuple[Conversation, Source]] = deque()  # the first is being opened
+        self._waiting: deque[tuple[Placeholder, Source]] = deque()  # the first is being opened
         self.dialog: QDialog | None = None
         services.tasks.run("intake", remove_leftovers)
 
@@ -47,41 +49,43 @@ class Attacher(QObject):
             self._refuse_rest(left_out[0].name)
         copies = []
         for arrival in arrivals[: max(room, 0)]:
-            conversation.arriving.append(arrival.name)
-            copied = partial(self._copied, conversation, arrival.name)
-            failed = partial(self._refuse, conversation, arrival.name)
+            place = Placeholder(conversation, arrival.name)
+            copied = partial(self._copied, place)
+            failed = partial(self._refuse, place)
             copies.append(self._services.tasks.run("copying", arrival.copy, copied, on_error=failed))
         futures.wait(copies, timeout=_SECONDS_TO_COPY)
         conversation.draft_changed.emit()
 
     def expect(self, conversation: Conversation) -> Delivery:
-        """Holds a place in the draft for a file that another app has promised. One that is late still attaches."""
+        """Hold a place in the draft for a file that another app has promised. One that is late still attaches."""
         timer = QTimer(self, singleShot=True)
+        place = Placeholder(conversation, _PROMISED)
         is_waiting = True
+        is_wanted = True
 
         def arrive(outcome: Path | FoveaError) -> None:
-            nonlocal is_waiting
+            nonlocal is_waiting, is_wanted
             if not shiboken6.isValid(conversation):
                 return
-            if was_waiting := is_waiting:
+            if is_waiting:
                 is_waiting = False
+                is_wanted = place.is_held
                 timer.stop()
                 timer.deleteLater()
-            if isinstance(outcome, Path):
-                if was_waiting:
-                    conversation.arriving.remove(_PROMISED)
+            elif conversation.chat.deleted:
+                is_wanted = False
+            if is_wanted and isinstance(outcome, FoveaError):
+                self.refused.emit(_PROMISED, sentence_of(outcome))
+                place.remove()
+            elif is_wanted and isinstance(outcome, Path):
+                place.hand_over()
                 self.take(conversation, [promised_arrival(outcome)])
-            elif was_waiting:
-                self._refuse(conversation, _PROMISED, outcome)
-            else:
-                self.refused.emit(_PROMISED, str(outcome))
 
         late = FoveaError(
             "The other app has not handed over a dropped file. Export it there, and attach that."
         )
         timer.timeout.connect(partial(arrive, late))
         timer.start(round(1000 * SECONDS_FOR_A_PROMISE))
-        conversation.arriving.append(_PROMISED)
         conversation.draft_changed.emit()
         return lambda outcome: self._services.tasks.post(partial(arrive, outcome))
 
@@ -90,8 +94,7 @@ class Attacher(QObject):
             self.refused.emit(whole.name, f"A message can hold {MAX_ATTACHMENTS} pictures.")
         else:
             self._add(
-                conversation,
-                f"Part of {whole.name}",
+                Placeholder(conversation, f"Part of {whole.name}"),
                 partial(self._services.chats.attachments.add_region, whole, box, page),
             )
 
@@ -100,14 +103,14 @@ class Attacher(QObject):
         if self._room(conversation) < 1:
             self.refused.emit(document.name, f"A message can hold {MAX_ATTACHMENTS} pictures.")
         else:
-            self._add(conversation, document.name, lambda: store.add(store.open(document), page))
+            self._add(Placeholder(conversation, document.name), lambda: store.add(store.open(document), page))
 
     def _room(self, conversation: Conversation) -> int:
         return MAX_ATTACHMENTS - len(conversation.chat.draft.attachments)
 
-    def _copied(self, conversation: Conversation, name: str, source: Source) -> None:
-        conversation.arriving[conversation.arriving.index(name)] = source.name
-        self._waiting.append((conversation, source))
+    def _copied(self, place: Placeholder, source: Source) -> None:
+        place.name = source.name
+        self._waiting.append((place, source))
         if len(self._waiting) == 1:
             self._open()
 
@@ -118,11 +121,12 @@ class Attacher(QObject):
         )
 
     def _not_opened(self, error: Exception) -> None:
-        if isinstance(error, PasswordNeeded):
+        place, _ = self._waiting[0]
+        if isinstance(error, PasswordNeeded) and place.is_held:
             dialog = PasswordDialog(str(error), self._window)
             self._ask(dialog, lambda: self._open(dialog.password.text()))
         else:
-            self.refused.emit(self._waiting[0][1].name, sentence_of(error))
+            self._refuse(place, error)
             self._move_on(None)
 
     def _ask(self, dialog: QDialog, accepted: Callable[[], None]) -> None:
@@ -141,25 +145,27 @@ class Attacher(QObject):
 
     def _move_on(self, document: Document | None) -> None:
         """Attach the first waiting file if it has opened, and open the next."""
-        conversation, source = self._waiting.popleft()
-        store = self._services.chats.attachments
-        if document:
-            add_inner = partial(self._add_inner, conversation)
-            self._services.tasks.run("intake", document.attached_documents, add_inner)
-            self._add(conversation, source.name, partial(store.attach, document))
-        self._services.tasks.run("intake", source.close, lambda _: self._report_left_out(source))
-        self._settle(conversation, source.name)
+        place, source = self._waiting.popleft()
+        tasks = self._services.tasks
+        if document and place.is_held:
+            tasks.run("intake", document.attached_documents, partial(self._add_inner, place))
+            self._add(place, partial(self._services.chats.attachments.attach, document))
+            tasks.run("intake", source.close, lambda _: self._report_left_out(source))
+        else:
+            tasks.run("intake", source.close)
+            place.remove()
         if self._waiting:
             self._open()
 
-    def _add_inner(self, conversation: Conversation, documents: list[Document]) -> None:
+    def _add_inner(self, outer: Placeholder, documents: list[Document]) -> None:
         """Give each file inside a PDF a chip of its own."""
+        conversation = outer.conversation
         store = self._services.chats.attachments
-        for document in documents:
+        for document in documents if outer.is_held else ():
             if self._room(conversation) <= len(conversation.arriving):
                 self._refuse_rest(document.name)
                 return
-            self._add(conversation, document.name, partial(store.attach, document))
+            self._add(Placeholder(conversation, document.name), partial(store.attach, document))
 
     def _refuse_rest(self, name: str) -> None:
         sentence = f"A message can hold {MAX_ATTACHMENTS} pictures, so all from “{name}” on were left out."
@@ -169,18 +175,15 @@ class Attacher(QObject):
         for sentence in source.notices:
             self.refused.emit(source.name, sentence)
 
-    def _add(self, conversation: Conversation, name: str, work: Callable[[], Attachment]) -> None:
+    def _add(self, place: Placeholder, work: Callable[[], Attachment]) -> None:
         def attach(attachment: Attachment) -> None:
-            conversation.attach(attachment)
-            self._settle(conversation, name)
+            if place.is_held:
+                place.conversation.attach(attachment)
+            place.remove()
 
-        conversation.arriving.append(name)
-        self._services.tasks.run("intake", work, attach, on_error=partial(self._refuse, conversation, name))
+        self._services.tasks.run("intake", work, attach, on_error=partial(self._refuse, place))
 
-    def _refuse(self, conversation: Conversation, name: str, error: Exception) -> None:
-        self.refused.emit(name, sentence_of(error))
-        self._settle(conversation, name)
-
-    def _settle(self, conversation: Conversation, name: str) -> None:
-        conversation.arriving.remove(name)
-        conversation.draft_changed.emit()
+    def _refuse(self, place: Placeholder, error: Exception) -> None:
+        if place.is_held:
+            self.refused.emit(place.name, sentence_of(error))
+        place.remove()

@@ -58,7 +58,7 @@ class Composer(QFrame):
         self.meter = ElidedLabel(kind="quiet")
         self.send_button = icon_button("arrow-up-bold", "Send", self._send_or_stop, "send")
         self.record = RecordButton(services, self.recorded.emit)
-        self._remove_all = button("Remove All", lambda: chats.current.change_draft(attachments=()), "quiet")
+        self._remove_all = button("Remove All", self._remove_files, "quiet")
         capture = icon_button("corners-out", "Capture part of the screen", self.capture_wanted.emit)
         attach = icon_button("paperclip", "Attach files", self.attach_wanted.emit)
         folder = icon_button("folder-simple", "Ask a folder or the Library")
@@ -74,6 +74,8 @@ class Composer(QFrame):
         self.setFocusProxy(self.editor)
 
         self.editor.textChanged.connect(lambda: chats.current.change_draft(text=self.editor.text))
+        self.editor.textChanged.connect(self.hold_back)
+        self.tray.given_up.connect(self.hold_back)
         self.editor.submitted.connect(self.send)
         self.editor.escaped.connect(self._escape)
         for signal in (
@@ -117,6 +119,11 @@ class Composer(QFrame):
         if not (typed or needs_text):
             self.send()
 
+    def _remove_files(self) -> None:
+        self.hold_back()
+        self._chats.current.arriving.clear()
+        self._chats.current.change_draft(attachments=())
+
     def _choose_folder(self) -> None:
         choose_folder(
             self.window(), "Ask a Folder", lambda path: self._use_collection(Collection.of_folder(path))
@@ -144,7 +151,9 @@ class Composer(QFrame):
 
     def _escape(self) -> None:
         conversation = self._chats.current
-        if conversation.answer:
+        if self._sends_when_opened:
+            self.hold_back()
+        elif conversation.answer:
             conversation.stop()
         elif conversation.chat.draft.editing:
             conversation.cancel_edit()
@@ -190,7 +199,7 @@ class Composer(QFrame):
         files = (
             draft.attachments,
             draft.collection,
-            tuple(conversation.arriving),
+            tuple((place, place.name) for place in conversation.arriving),
             conversation.spec,
             chat.settings.detail,
         )
@@ -247,7 +256,7 @@ class Composer(QFrame):
         )
 
     def hold_back(self) -> None:
-        """Cancel a send that was waiting for a file which has been refused."""
+        """Cancel a send that was waiting for a file."""
         self._sends_when_opened = False
 
     def _show_context(self) -> None:

@@ -40,6 +40,29 @@ else:
     [reading] = deferred("fovea.core.tasks.tally.reading")
 
 
+class Placeholder:
+    """A file's place in a draft while it is being opened. A message waits for it, unless it is removed."""
+
+    def __init__(self, conversation: "Conversation", name: str) -> None:
+        self.conversation = conversation
+        self.name = name
+        conversation.arriving.append(self)
+
+    @property
+    def is_held(self) -> bool:
+        return self in self.conversation.arriving
+
+    def remove(self) -> None:
+        if self.is_held:
+            self.hand_over()
+            self.conversation.draft_changed.emit()
+
+    def hand_over(self) -> None:
+        """Leave the draft with no signal, which would send a waiting message before the files take this place."""
+        if self.is_held:
+            self.conversation.arriving.remove(self)
+
+
 class Conversation(ChatState):
     thread_changed = Signal()
     answer_changed = Signal(object)  # the Message
@@ -57,7 +80,7 @@ class Conversation(ChatState):
         self.waiting: Message | None = None  # the second model's, which is written next
         self.failures: dict[str, Failed] = {}  # by the answers' ids
         self.progress: Progress | None = None  # of that answer, before its first word
-        self.arriving: list[str] = []  # the names of files that are still being opened
+        self.arriving: list[Placeholder] = []  # the files that are still being opened
         self.activity = ""  # what is being done to find the answer's pages
         self._preparation: Job | None = None
         self._sources: Sources | None = None  # of the latest answer

@@ -114,6 +114,8 @@ class OpenChats(QObject):
                 conversation.set_project(now)
 
     def _leave(self, chat_ids: Collection[str]) -> None:
+        for chat_id in self._open.keys() & set(chat_ids):
+            self._open[chat_id].arriving.clear()  # a file that came later would bring the chat back
         if self.current.chat.id in chat_ids:
             self._show(self._opened(self._new_chat()))
 

@@ -10,6 +10,7 @@ from fovea.core.chats.chat import Collection
 from fovea.core.ipc.labels import cost_meaning, cost_text
 from fovea.core.ipc.protocol import Event, Measure, Measured
 from fovea.core.library.attachments import Attachment
+from fovea.ui.chat.conversation import Placeholder
 from fovea.ui.chat.document_chips import CollectionChip, DocumentChip
 from fovea.ui.chat.open_chats import OpenChats
 from fovea.ui.chat.read_ahead import Reader
@@ -25,6 +26,7 @@ class Tray(QScrollArea):
     viewed = Signal(object)  # an Attachment
     pages_wanted = Signal(object)  # a document, to choose some of
     measured = Signal()
+    given_up = Signal()  # on files that were still being opened
 
     def __init__(self, chats: OpenChats, services: ChatServices) -> None:
         super().__init__(widgetResizable=True)
@@ -60,10 +62,12 @@ class Tray(QScrollArea):
         for attachment, name in zip(attachments, names, strict=True):
             self.chips[attachment].show_whole_name(name)
         clear(self._arriving)
-        for name in arriving[:_ARRIVALS_SHOWN]:
-            self._arriving.addWidget(Chip(name))
-        if len(arriving) > _ARRIVALS_SHOWN:
-            self._arriving.addWidget(Chip(counted(len(arriving) - _ARRIVALS_SHOWN, "more file")))
+        for place in arriving[:_ARRIVALS_SHOWN]:
+            self._arriving.addWidget(Chip(place.name, remove=partial(self._give_up, [place])))
+        if rest := arriving[_ARRIVALS_SHOWN:]:
+            self._arriving.addWidget(
+                Chip(counted(len(rest), "more file"), remove=partial(self._give_up, rest))
+            )
         collection = self._chats.current.chat.draft.collection
         if collection != self._shown_collection:
             self._shown_collection = collection
@@ -107,6 +111,11 @@ class Tray(QScrollArea):
     def _remove(self, attachment: Attachment) -> None:
         kept = tuple(other for other in self._chats.current.chat.draft.attachments if other != attachment)
         self._chats.current.change_draft(attachments=kept)
+
+    def _give_up(self, places: list[Placeholder]) -> None:
+        self.given_up.emit()
+        for place in places:
+            place.remove()
 
     def _remove_collection(self) -> None:
         self._chats.current.change_draft(collection=None)
