@@ -30,7 +30,10 @@ def quantize(
     name: str | None = None,
     progress: Progress = silent,
 ) -> None:
-    """`out` must be absent or empty. It appears whole or not at all; the work is done in `.OUT.partial`."""
+    """Write a quantized copy of the model at `path` to `out`.
+
+    `out` must be absent or empty. It appears whole or not at all; the work is done in `.OUT.partial`.
+    """
     quantization = Quantization(bits, group_size, quantize_towers)
     folder = ModelFolder(path, name)
     out = Path(out)

@@ -106,7 +106,10 @@ class DecoderCache:
             del self._snapshots[list(self._snapshots)[1]]  # the first is usually just after the picture
 
     def trim_to(self, length: int) -> None:
-        """`length` must be one that `contents` allows."""
+        """Keep only the first `length` tokens.
+
+        `length` must be one that `contents` allows.
+        """
         if not length:
             self._clear()
         elif surplus := len(self.keys) - length:

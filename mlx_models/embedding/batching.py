@@ -19,7 +19,10 @@ class EncoderTokenizer:
     """Encodes texts, or pairs of texts, with the model's own markers around them, cut to `max_tokens`."""
 
     def __init__(self, folder: ModelFolder, max_tokens: int, last_token: str | None = None) -> None:
-        """`last_token` must end every text, though the tokenizers of some copies leave it off."""
+        """Open a folder's tokenizer.
+
+        `last_token` must end every text, though the tokenizers of some copies leave it off.
+        """
         self._max_tokens = max_tokens
         self._backend = backend = open_backend(folder)
         backend.no_padding()

@@ -65,7 +65,10 @@ class Experts(nn.Module):
 
 class Layer(Tasked):
     def __init__(self, config: EncoderConfig, stored: Weights) -> None:
-        """`stored` is this layer's tensors."""
+        """Make a layer with the parts that the checkpoint has.
+
+        `stored` is this layer's tensors.
+        """
         super().__init__(config)
         width = config.hidden_size
         self.act = activation(config.hidden_act)

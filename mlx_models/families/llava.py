@@ -90,7 +90,7 @@ class LlavaConfig:
 
     @property
     def feature_states(self) -> list[int]:
-        """Which of the tower's states are projected; 0 is the embedded patches."""
+        """The tower's states that are projected; 0 is the embedded patches."""
         chosen = self.vision_feature_layer
         states = range(self.vision_config.num_hidden_layers + 1)
         return [states[index] for index in (chosen if isinstance(chosen, list) else [chosen])]

@@ -29,7 +29,10 @@ class Drafter:
         self._cursor = 0  # where the text was last followed for more than a moment
 
     def look_up(self, answer: list[int], most: int) -> Lookup:
-        """`answer` only ever grows."""
+        """Return a draft of up to `most` tokens that may follow the answer.
+
+        `answer` only ever grows.
+        """
         self._extend(answer[self._length - self._answer_start :])
         tokens = self._tokens[: self._length]
         ends = np.flatnonzero(tokens[:-1] == tokens[-1])

@@ -45,7 +45,10 @@ class Reply:
     def add(
         self, token_id: int, logprob: float, ending: FinishReason | None, alternatives: Alternatives = ()
     ) -> tuple[Token, list[ReplyEvent]]:
-        """`ending` is given if no token can follow this one."""
+        """Add a token, and return it with the events that it completes.
+
+        `ending` is given if no token can follow this one.
+        """
         if math.isnan(logprob):
             raise ModelError(
                 f"{self._processor.name} computed no usable numbers. Its weights are damaged, "

@@ -83,7 +83,10 @@ class Draw:
     """A token and its log-probability for each row of logits. It only builds the graph, for all rows at once."""
 
     def __init__(self, logits: mx.array, choices: list[Choice]) -> None:
-        """`logits` is (rows, 1, vocabulary)."""
+        """Draw a token for each row.
+
+        `logits` is (rows, 1, vocabulary).
+        """
         logits = logits.astype(mx.float32)
         if any(choice.allowed is not None for choice in choices):
             masks = np.ones(logits.shape, np.uint8)

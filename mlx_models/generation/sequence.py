@@ -63,7 +63,8 @@ class Sequence:
         top_logprobs: int = 0,
         ends_loops: bool = False,
     ) -> None:
-        """
+        """Begin an answer to a prompt.
+
         `drafts` are texts beside the prompt that the answer may repeat. `conversation` names its entry in a
         `PromptCache`, which also keeps its first `shared_prefix` tokens for the sequences to come. One that
         `is_streamed` goes on decoding between the chunks of another's prefill. With `prefill_only`, it ends

@@ -9,7 +9,10 @@ from mlx_models.errors import ModelError
 
 @dataclass(frozen=True)
 class Plan:
-    """`edges` run from 0 to the number of layers, with a rank between each two. Without any, it is tensor parallel."""
+    """How a model is split among ranks.
+
+    `edges` run from 0 to the number of layers, with a rank between each two. Without any, it is tensor parallel.
+    """
 
     size: int
     edges: tuple[int, ...] = ()

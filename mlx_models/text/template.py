@@ -31,7 +31,7 @@ class TemplateError(Exception):
 
 
 class _GenerationTag(Extension):
-    """`{% generation %}` marks the assistant's words for training. Here it only has to parse."""
+    """Jinja's `{% generation %}` tag, which marks the assistant's words for training. Here it only has to parse."""
 
     tags = {"generation"}  # noqa: RUF012
 

@@ -24,7 +24,10 @@ class ToolTemplate:
     def __init__(
         self, template: ChatTemplate, marker: str, escape: Callable[[Turn], Sequence[str | None]]
     ) -> None:
-        """`escape` gives a turn's texts, made safe, with None for each picture."""
+        """Try out how a chat template shows tools.
+
+        `escape` gives a turn's texts, made safe, with None for each picture.
+        """
         self._template = template
         self._escape = escape
         self._shows_pictures = True

@@ -23,7 +23,10 @@ class DynamicResolutionProcessor(TemplatedProcessor):
     default_image_token: int  # for a config that names none
 
     def __init__(self, folder: ModelFolder, tower: TowerConfig, defaults: Json, frames: int = 1) -> None:
-        """`frames` is how many times a family's limits on pixels count a still picture."""
+        """Read a folder's settings for pictures.
+
+        `frames` is how many times a family's limits on pixels count a still picture.
+        """
         settings = {**defaults, **folder.picture_settings}
         self._pixels = folder.parse(settings, PixelSettings, "preprocessor_config.json")
         self._cell = tower.patch_size * tower.spatial_merge_size  # the pixels along one token's side

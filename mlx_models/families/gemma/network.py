@@ -19,7 +19,10 @@ _PROJECTIONS = ("q_proj", "k_proj", "v_proj", "o_proj")
 
 class GemmaNetwork(StackNetwork):
     def __init__(self, folder: ModelFolder, text: Json, decoder: nn.Module, media_tokens: list[int]) -> None:
-        """`media_tokens` are looked up as padding, since the tables may have no row for them."""
+        """Wrap a Gemma's decoder.
+
+        `media_tokens` are looked up as padding, since the tables may have no row for them.
+        """
         super().__init__(decoder)
         if len(text["layer_types"]) != self.layer_count:
             raise ValueError("layer_types does not name each layer")

@@ -26,7 +26,7 @@ _TILE_PATCHES = 1024  # as published
 
 
 def lfm2_text_config(config: Json) -> Json:
-    """`text_config` with every key filled in, and the layers' kinds in `layer_types`."""
+    """Return `text_config` with every key filled in, and the layers' kinds in `layer_types`."""
     text = _DECODER_DEFAULTS | section(config, "text_config")
     if not isinstance(text.get("layer_types"), list):
         layers = range(size_in(text, "num_hidden_layers", default=32))

@@ -44,7 +44,7 @@ _MINISTRAL_ROPE: Json = {
 
 
 def mistral_text_config(config: Json) -> Json:
-    """`text_config` with every key filled in, and all that concerns RoPE in `rope_parameters`."""
+    """Return `text_config` with every key filled in, and all that concerns RoPE in `rope_parameters`."""
     text = {"model_type": "mistral", **section(config, "text_config")}
     is_ministral = text["model_type"] == "ministral3"
     rope = section(text, "rope_scaling") or section(text, "rope_parameters")

@@ -40,7 +40,7 @@ def note(event: str, traceback_text: str = "") -> None:
 
 
 def unexpected(error: BaseException) -> str:
-    """Gives the whole traceback, for the user to copy."""
+    """Log an error that no one expected. Return its whole traceback, for the user to copy."""
     details = "".join(traceback.format_exception(error))
     note(f"Unexpected {type(error).__name__}", details)
     return details

@@ -48,7 +48,10 @@ class Objection(Struct, frozen=True):
 
 
 def check_draft(chat: Chat, model: LocalModel | None, measured: Measured | None) -> Objection | None:
-    """`measured` is the engine's count of the attachments' tokens, or None while that is still to come."""
+    """Return the objection to sending a chat's draft, if there is one.
+
+    `measured` is the engine's count of the attachments' tokens, or None while that is still to come.
+    """
     if model is None:
         return Objection("no_model")
     if chat.draft.collection and not (chat.draft.text.strip() or chat.draft.attachments):

@@ -72,7 +72,10 @@ class Table:
         self.replaced = False  # whether an earlier file went to the Trash
 
     def write(self, items: list[Item]) -> None:
-        """`items` are all that the run covers. Those that are still waiting can be appended."""
+        """Write the whole table.
+
+        `items` are all that the run covers. Those that are still waiting can be appended.
+        """
         content = (self._header + "".join(map(self._line, finished(items)))).encode()
         with writing(self._path):
             self.replaced |= self._manifest.write(self._path, content, overwrite=self._overwrite, items=items)

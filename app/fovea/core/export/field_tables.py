@@ -33,7 +33,9 @@ def check_suffix(path: Path) -> None:
 
 
 class FieldTable:
-    """`with_checks` adds a last column that says what should be checked. XLSX also marks those cells.
+    """The columns and rows of a job's fields, as they are exported.
+
+    `with_checks` adds a last column that says what should be checked. XLSX also marks those cells.
 
     `with_evidence` adds a column with each value's page and box.
     """

@@ -49,7 +49,10 @@ def _keys_of(words: list[str]) -> set[str]:
 
 
 def merge_caption(target: Target, job: str, caption: str, *, overwrite: bool) -> Outcome:
-    """Unless `overwrite`, a person's caption wins wherever it is stored."""
+    """Merge a job's caption into a packet.
+
+    Unless `overwrite`, a person's caption wins wherever it is stored.
+    """
     packet = target.packet
     caption = storable(caption)
     camera = " ".join(source.camera for source in target.sources)

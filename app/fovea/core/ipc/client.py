@@ -92,7 +92,7 @@ class EngineClient:
             self._running()
 
     def unload_when_idle(self, minutes: float) -> None:
-        """From now on, unload the chat's model once it has gone unused for this long. With 0 it stays."""
+        """Unload the chat's model whenever it has gone unused for this long. With 0 it stays."""
         with self._lock:
             if minutes != self._idle_minutes:
                 self._idle_minutes = minutes

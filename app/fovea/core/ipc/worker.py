@@ -55,7 +55,10 @@ class Worker:
     def __init__(
         self, module: str, *, name: str, max_bytes: int | None = None, idle_seconds: float = IDLE_SECONDS
     ) -> None:
-        """`name` begins the sentence of a `WorkerFailed`. `max_bytes` limits the child's resident memory."""
+        """Make a worker that runs this module.
+
+        `name` begins the sentence of a `WorkerFailed`. `max_bytes` limits the child's resident memory.
+        """
         self._max_bytes = max_bytes
         self._module = module
         self._name = name

@@ -22,7 +22,9 @@ _SECONDS_BETWEEN_REPORTS = 0.1
 
 
 class Job:
-    """`work` blocks, and is given this job so that it can report progress and notice a stop.
+    """A piece of background work, with its state, progress and result.
+
+    `work` blocks, and is given this job so that it can report progress and notice a stop.
 
     A pause interrupts the work, and resuming calls it again. So work saves its results as they come, and skips
     what is saved. A `Runner` runs jobs in the background; a command calls its work with a bare `Job()`.

@@ -55,7 +55,10 @@ class TextEmbedder:
     def __init__(
         self, library: Library, engine: EngineClient, model: ModelSpec, *, is_urgent: bool = False
     ) -> None:
-        """Unless someone is waiting for it, every other job of the engine goes first."""
+        """Make an embedder for one model.
+
+        Unless someone is waiting for it, every other job of the engine goes first.
+        """
         self._library = library
         self._engine = engine
         self._model = model

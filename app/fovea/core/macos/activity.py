@@ -12,12 +12,15 @@ _report: list[Callable[[str], object]] = []
 
 
 def on_failure(report: Callable[[str], object]) -> None:
-    """`report` gets a sentence for the first failure, on any thread."""
+    """Set the function that is given a sentence for the first failure, on any thread."""
     _report[:] = [report]
 
 
 class Activity:
-    """`reason` is what Activity Monitor and `pmset -g assertions` show. macOS ends it if the process dies."""
+    """A claim that keeps the Mac awake while it is held.
+
+    `reason` is what Activity Monitor and `pmset -g assertions` show. macOS ends it if the process dies.
+    """
 
     def __init__(self, reason: str) -> None:
         self.reason = reason

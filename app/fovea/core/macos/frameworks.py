@@ -19,7 +19,7 @@ class MacCallFailed(FoveaError):
 
 @contextmanager
 def framework(name: str, loss: str) -> Iterator[Any]:
-    """Gives the module. Any failure in the block becomes a `MacCallFailed`, whose text begins with `loss`."""
+    """Yield a framework's module. Any failure in the block becomes a `MacCallFailed`, whose text begins with `loss`."""
     try:
         with importlib.import_module("objc").autorelease_pool():  # Python's threads have none
             yield importlib.import_module(name)

@@ -26,7 +26,7 @@ def named_as_movie(path: Path) -> Iterator[Path]:
 
 
 class Video:
-    """Gives frames upright, in sRGB and within `side` pixels. Its methods raise `MacCallFailed`."""
+    """A video's frames, upright, in sRGB and within `side` pixels. Its methods raise `MacCallFailed`."""
 
     def __init__(self, path: Path, side: int) -> None:
         with framework("AVFoundation", _LOSS) as av:  # which also has the names of CoreMedia and Foundation

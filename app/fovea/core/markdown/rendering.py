@@ -238,7 +238,10 @@ def _inline(node: _Node, *, as_html: bool, in_cell: bool = False) -> str:
 
 
 def _is_literal(emphasis: _Node, before: _Node) -> bool:
-    """`__init__`, `2*3*4` and `*.txt` are far commoner in answers than emphasis that is written so."""
+    """Return whether the marks of an emphasis are meant as characters.
+
+    `__init__`, `2*3*4` and `*.txt` are far commoner in answers than emphasis that is written so.
+    """
     last = before.token.content[-1:] if before.type == "text" else ""
     first = emphasis.children[0].token.content[:1] if emphasis.children else ""
     if emphasis.token.markup == "*" and (last in (")", "]", "/", ".") or first in (".", "/")):

@@ -52,7 +52,10 @@ def read_blocks(data: Data) -> Blocks:
 
 
 class Embedded:
-    """Raises `CannotEmbed` or `BadXmp` for a file that is better left as it is."""
+    """The metadata inside one picture file.
+
+    Raises `CannotEmbed` or `BadXmp` for a file that is better left as it is.
+    """
 
     def __init__(self, name: str, data: Data) -> None:
         kind = formats.readable_format(data[: formats.OPENING])

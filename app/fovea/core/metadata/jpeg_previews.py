@@ -14,7 +14,10 @@ _POINTS_AT_PREVIEW = "its camera data points at a preview later in the file"
 
 
 def check_movable(data: Data, exif_span: tuple[int, int], scan_at: int, *, is_indexed: bool) -> None:
-    """Raises `CannotEmbed` if not. `is_indexed` says that MPF or XMP accounts for what follows the picture."""
+    """Raise `CannotEmbed` unless a JPEG's later parts can move.
+
+    `is_indexed` says that MPF or XMP accounts for what follows the picture.
+    """
     picture_end = data.find(b"\xff\xd9", scan_at) + 2
     has_trailer = picture_end > scan_at and bool(_CONTENT.search(data, picture_end))
     if has_trailer and re.search(rb"AXS[!*].{8}\Z|QDIOBS\Z", data[-12:], re.DOTALL):

@@ -104,7 +104,7 @@ def remove_words(packet: Packet, words: Iterable[str]) -> None:
 def add_from(
     packet: Packet, source: Packet, removed: Collection[str] = (), seen: Collection[str] = ()
 ) -> None:
-    """Gives the packet each list of the source, with the keywords of both.
+    """Give the packet each list of the source, with the keywords of both.
 
     The source's `removed` keys go into no list, and its `seen` keys only into a list that is new.
     """

@@ -116,7 +116,7 @@ def is_bare(sidecar: Packet) -> bool:
 
 
 def inherit(sidecar: Packet, sources: list[Metadata]) -> None:
-    """Gives a sidecar what it lacks, since apps read it in place of the sources. The first to have a value wins."""
+    """Give a sidecar what it lacks, since apps read it in place of the sources. The first to have a value wins."""
     inherit_keywords(sidecar, sources)
     for source in sources:
         sidecar.add_missing(source.packet, _inherited_from(source))
@@ -124,7 +124,7 @@ def inherit(sidecar: Packet, sources: list[Metadata]) -> None:
 
 
 def inherit_keywords(sidecar: Packet, sources: list[Metadata]) -> None:
-    """Gives a sidecar its sources' keywords, other than those that the user has evidently removed from it."""
+    """Give a sidecar its sources' keywords, other than those that the user has evidently removed from it."""
     for source in sources:
         if source.is_sidecar and not _has_last_word(sidecar):
             keyword_lists.add_from(sidecar, source.packet)

@@ -94,7 +94,10 @@ class Packet:
         return [text for text in self._plain_values(name) + _texts(self._items(name)) if text]
 
     def add_values(self, name: Name, array: str, texts: list[str]) -> None:
-        """`array` is Bag or Seq, for a list that is not there yet."""
+        """Add texts to a property's list.
+
+        `array` is Bag or Seq, for a list that is not there yet.
+        """
         if texts:
             self._add_items(name, array, [*filter(None, self._take_plain_values(name)), *texts])
 

@@ -21,7 +21,10 @@ _REPLACED_DIGESTS = (FOVEA, "ReplacedDigests")
 
 
 def set_keywords(packet: Packet, job: str, words: Sequence[str], removed: Collection[str] = ()) -> None:
-    """`words` have no commas. Those whose keys are in `removed` are left out, and taken back if the job added them."""
+    """Merge a job's keywords into a packet.
+
+    `words` have no commas. Those whose keys are in `removed` are left out, and taken back if the job added them.
+    """
     added_record, exported_record = ((FOVEA, kind + _digest(job)[:8]) for kind in (_ADDED, _EXPORTED))
     exported = _distinct(words)
     wanted = [word for word in exported if key_of(word) not in removed]
@@ -74,7 +77,10 @@ def was_replaced(packet: Packet, job: str, text: str) -> bool:
 def set_caption(
     packet: Packet, job: str, caption: str, replaced: Iterable[str] = (), *, hide_exif: bool = False
 ) -> None:
-    """`replaced` are captions in other places that it overrules. `hide_exif` puts it over EXIF's description too."""
+    """Put a job's caption into a packet.
+
+    `replaced` are captions in other places that it overrules. `hide_exif` puts it over EXIF's description too.
+    """
     text = storable(caption)
     if hide_exif or packet.localized_text(EXIF_DESCRIPTION):  # Immich prefers this one
         packet.set_localized_text(EXIF_DESCRIPTION, text)

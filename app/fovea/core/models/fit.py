@@ -95,7 +95,10 @@ class Budget:
 
 
 def budget_here(gpu_working_set: int = 0, held: int = 0) -> Budget:
-    """`held` is what the loaded model takes. Until the engine has asked Metal, its usual share stands in."""
+    """Return this computer's memory budget.
+
+    `held` is what the loaded model takes. Until the engine has asked Metal, its usual share stands in.
+    """
     memory = psutil.virtual_memory()
     on_gpu = sys.platform == "darwin"
     size = (gpu_working_set or memory.total * 2 // 3) if on_gpu else memory.available + held

@@ -8,7 +8,10 @@ from fovea.core.readers.document import Document, open_document
 
 
 class OpenFiles:
-    """It outlives a run, so that a pause late in a long scan loses none of its pages."""
+    """A job's open files, with what OCR has read of them.
+
+    It outlives a run, so that a pause late in a long scan loses none of its pages.
+    """
 
     def __init__(self) -> None:
         self._recognized: dict[Path, dict[str, dict[int, Page]]] = {}  # by the file's signature too

@@ -226,7 +226,10 @@ class Run:
         configs: dict[int, JobConfig],
         record: Record,
     ) -> None:
-        """`record` takes each item out of `waiting`."""
+        """Have the model answer for the waiting items.
+
+        `record` takes each item out of `waiting`.
+        """
         size = _FIRST_REQUEST
         suspects = 0
         crashes = 0

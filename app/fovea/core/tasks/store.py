@@ -241,7 +241,10 @@ class FolderStore:
             self._reindex(number)
 
     def record(self, item: Item, result: Result) -> Item | None:
-        """`item` is as it was when it was asked about: what the user typed since stands. A failure keeps the text."""
+        """Store the model's result for an item.
+
+        `item` is as it was when it was asked about: what the user typed since stands. A failure keeps the text.
+        """
         new = item._replace(
             state="done", text=result.text, note=result.note, cells=result.cells, removed_cells=NO_CELLS
         )

@@ -64,7 +64,9 @@ class DocumentQuestion:
         share: float = 1.0,
         is_part: bool = False,
     ) -> None:
-        """`attached` has the documents of each turn, by its place. `run` gives an engine job's last event.
+        """Take a request, and the documents that it is about.
+
+        `attached` has the documents of each turn, by its place. `run` gives an engine job's last event.
 
         `report` hears of progress, and may raise `Cancelled`. `transcribe` is for a caller with no background:
         it is called if the question needs the text of a document's scanned pages. `share` is the part of the free room

@@ -101,7 +101,10 @@ class CollectionReader:
         apart: Callable[[Path], Library],
         speech: ModelSpec | None = None,
     ) -> None:
-        """`apart` gives the library in which to index such a folder, and `speech` transcribes its recordings."""
+        """Make a reader of collections.
+
+        `apart` gives the library in which to index such a folder, and `speech` transcribes its recordings.
+        """
         self._library = library
         self._watched = watched
         self._engine = engine

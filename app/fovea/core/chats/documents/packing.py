@@ -49,7 +49,10 @@ class Packer:
         measure: Measuring,
         pictures: int | None,
     ) -> None:
-        """`pictures` is how many more the model takes, or None for any number."""
+        """Make a packer for these pages.
+
+        `pictures` is how many more the model takes, or None for any number.
+        """
         self._index = index
         self._page_infos = page_infos
         self._measure = measure

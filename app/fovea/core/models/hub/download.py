@@ -38,7 +38,10 @@ _SPARE_DISK = 200_000_000
 
 
 class Download:
-    """`run` blocks. `stop`, from any thread, makes it raise `Cancelled` and keeps what has arrived."""
+    """The download of one model.
+
+    `run` blocks. `stop`, from any thread, makes it raise `Cancelled` and keeps what has arrived.
+    """
 
     def __init__(
         self,
@@ -49,7 +52,10 @@ class Download:
         revision: str | None = None,
         on_warning: OnWarning = lambda warning: None,
     ) -> None:
-        """`weights` picks among the weight files, and `revision` is a commit: both for a host that holds a part."""
+        """Prepare the download of a repository.
+
+        `weights` picks among the weight files, and `revision` is a commit: both for a host that holds a part.
+        """
         self.repo = repo
         self._weights = weights
         self._revision = revision

@@ -39,7 +39,10 @@ def page_of(path: str) -> str:
 
 class HubClient:
     def __init__(self, on_warning: OnWarning = lambda warning: None, *, token: str | None = None) -> None:
-        """`on_warning` is told once if the token is refused and a request succeeds without it."""
+        """Make a client of the Hub.
+
+        `on_warning` is told once if the token is refused and a request succeeds without it.
+        """
         if constants.HF_HUB_OFFLINE:
             raise FoveaError("Downloads are switched off, because HF_HUB_OFFLINE is set.", code="offline")
         self._endpoint = constants.ENDPOINT.rstrip("/")

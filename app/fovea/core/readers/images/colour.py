@@ -39,7 +39,10 @@ def to_eight_bits(image: Image.Image) -> Image.Image:
 def to_srgb(
     image: Image.Image, profile: bytes | None, space: ColourSpace | None, deep: np.ndarray | None
 ) -> Image.Image:
-    """`deep` holds the same colours as `image` in 16 bits, without which HDR's shadows would be coarse."""
+    """Return a picture in 8-bit sRGB, with nothing transparent.
+
+    `deep` holds the same colours as `image` in 16 bits, without which HDR's shadows would be coarse.
+    """
     alpha = None
     if image.has_transparency_data:
         image = image.convert("LA" if image.mode in ("L", "LA", "La", "1") else "RGBA")

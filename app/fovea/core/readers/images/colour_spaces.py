@@ -80,7 +80,10 @@ def space_of_exif(image: Image.Image) -> ColourSpace | None:
 
 
 def convert_to_srgb(values: np.ndarray, space: ColourSpace) -> Image.Image:
-    """`values` is (height, width, 3), of uint8 or uint16. It goes in strips, to spare memory."""
+    """Return a picture in sRGB, from its values in another colour space.
+
+    `values` is (height, width, 3), of uint8 or uint16. It goes in strips, to spare memory.
+    """
     codes = np.linspace(0, 1, np.iinfo(values.dtype).max + 1)
     if space.is_narrow:
         codes = np.clip((np.arange(len(codes)) * 256 / len(codes) - 16) / 219, 0, 1)

@@ -9,7 +9,7 @@ _RGB = 0  # AVIF_RGB_FORMAT_RGB
 
 
 class _RGBImage(ctypes.Structure):
-    """`avifRGBImage`, as it is throughout version 1."""
+    """libavif's `avifRGBImage`, as it is throughout version 1."""
 
     _fields_ = (
         ("width", ctypes.c_uint32),

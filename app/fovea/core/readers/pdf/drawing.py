@@ -151,7 +151,7 @@ class Drawing:
 
     @cached_property
     def _is_open(self) -> list[np.ndarray]:
-        """Which sides of the fills can be seen. The same colour lies beyond those of a cell's padding."""
+        """Return which sides of the fills can be seen. The same colour lies beyond those of a cell's padding."""
         is_same = self.colours[:, None] == self.colours
         sides = []
         for side in range(4):

@@ -37,7 +37,10 @@ def are_similar(first: str, second: str) -> bool:
 
 
 def align(written: list[Term], printed: list[Term], is_harmless: Callable[[Difference], bool]) -> Alignment:
-    """`is_harmless` accepts another spelling of the same text, such as a word that a line's end breaks."""
+    """Line up the written terms with the printed ones, and return where they differ.
+
+    `is_harmless` accepts another spelling of the same text, such as a word that a line's end breaks.
+    """
     written_at = _matching_blocks(written, printed)
     differences = []
     swaps = []

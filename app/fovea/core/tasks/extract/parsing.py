@@ -53,7 +53,10 @@ def date_read_again(cell: Cell, column: Column, page: Clues, evidence: OrderEvid
 
 
 def cell_from_typing(typed: str, column: Column) -> Cell:
-    """Raises if the text is not of the column's type. What a person typed needs no checking."""
+    """Return the cell for what the user has typed.
+
+    Raises if the text is not of the column's type. What a person typed needs no checking.
+    """
     typed = valid_text(typed).strip()
     if not typed:
         return Cell()

@@ -25,7 +25,10 @@ _MARGIN = 0.03  # of the page, around its words
 
 
 class Source:
-    """`document` draws the pages. Without it, or for a model that cannot see, they are only their text."""
+    """The pages of one row, and what has been found on them.
+
+    `document` draws the pages. Without it, or for a model that cannot see, they are only their text.
+    """
 
     def __init__(self, pages: Sequence[Page], document: Document | None = None) -> None:
         self.pages = {page.number: page for page in pages}

@@ -153,7 +153,7 @@ class Sums:
 
     @cached_property
     def changes(self) -> set[float]:
-        """Each sum of some of the page's tax, charges, discounts and rounding."""
+        """The possible sums of some of the page's tax, charges, discounts and rounding."""
         return {round(change, 3) for change in _changes(self._steps)}
 
     def items_above(self, total: Printed, changes: Collection[float] = (0,)) -> list[Printed]:
@@ -189,7 +189,7 @@ class Sums:
 
     @cached_property
     def unit_prices(self) -> dict[Printed, Printed]:
-        """For an amount, the price in a line such as "2 x 1.05" just above or below it."""
+        """The unit price of each amount: that in a line such as "2 x 1.05" just above or below it."""
         ends = {amount.line: amount for amount in self.prices}
         found: dict[Printed, Printed] = {}
         for line, price in ends.items():
