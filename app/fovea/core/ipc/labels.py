@@ -20,7 +20,7 @@ DETAILS: dict[Detail, str] = {
 
 # Shares of a picture's pixels.
 _FEW_PIXELS = 0.25
-_MOST_PIXELS = 0.8
+_MIN_SHARE_FOR_FULL_SIZE = 0.8
 
 
 def cost_text(cost: Cost) -> str:
@@ -44,7 +44,7 @@ def cost_meaning(cost: Cost, size: tuple[int, int]) -> str:
         return "Small print may be missed"
     if cost.parts > 1:
         return f"Seen in {cost.parts} parts"
-    return "Seen at full size" if kept >= _MOST_PIXELS else "Seen a little smaller"
+    return "Seen at full size" if kept >= _MIN_SHARE_FOR_FULL_SIZE else "Seen a little smaller"
 
 
 def share_text(share: Share) -> str:

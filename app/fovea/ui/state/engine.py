@@ -32,7 +32,7 @@ class Engine(QObject):
         self._preferences = preferences
         # Without this, App Nap would slow a window that is out of sight.
         self._activity = Activity("Waiting for a model")
-        self.client = EngineClient(self._hear_status)
+        self.client = EngineClient(self._on_status)
         self.status = Status("idle")
         self.progress: Progress | None = None  # of whichever job is running
         self.loading: ModelSpec | None = None
@@ -108,7 +108,7 @@ class Engine(QObject):
         if self.client.pid:
             self.submit(Forget(chat_id, with_pictures, is_private), lambda event: None)
 
-    def _hear_status(self, status: Status) -> None:
+    def _on_status(self, status: Status) -> None:
         """Pass a status from the client's thread to the UI thread."""
         self._tasks.post(lambda: self._show(status))
         self._activity.hold(status.state in ("loading", "running"))

@@ -38,7 +38,7 @@ class Cited(NamedTuple):
     unsupported: tuple[tuple[int, int], ...] = ()  # the figures that no page bears out
 
 
-class _Found(NamedTuple):
+class _Support(NamedTuple):
     place: PageId
     evidence: Evidence
 
@@ -72,7 +72,7 @@ def cite(
     return Cited(tuple(citations.values()), tuple(unsupported))
 
 
-def _matched(claim: Claim, question: str, pages: "_Pages") -> list[tuple[Claim, _Found | None]]:
+def _matched(claim: Claim, question: str, pages: "_Pages") -> list[tuple[Claim, _Support | None]]:
     """Return the sentence with its passage, or its clauses with theirs if those fit better."""
     whole = pages.passage_for(claim.text, question, is_fragment=not claim.is_line)
     clauses = claim.clauses
@@ -83,7 +83,7 @@ def _matched(claim: Claim, question: str, pages: "_Pages") -> list[tuple[Claim, 
     return [(claim, whole)] if whole and len(cited_pages) < 2 else parts
 
 
-def _figures_of(claim: Claim, context: str, pages: "_Pages") -> tuple[list[_Found], list[tuple[int, int]]]:
+def _figures_of(claim: Claim, context: str, pages: "_Pages") -> tuple[list[_Support], list[tuple[int, int]]]:
     """Look for each figure on its own, as in a table, whose headings stand far from its rows.
 
     A short figure is on most pages by chance, so it counts only beside one of the claim's words.
@@ -156,7 +156,7 @@ class _Pages:
             for stem in set(map(_stem, terms)):
                 self._with_stem[stem].append(place)
 
-    def citation(self, found: _Found, end: int) -> Citation:
+    def citation(self, found: _Support, end: int) -> Citation:
         document, number = found.place
         boxes = tuple(
             (round(left, 4), round(top, 4), round(right, 4), round(bottom, 4))
@@ -168,7 +168,7 @@ class _Pages:
             replace(document, text="", chosen=()), number, found.evidence.quote, boxes, label, end
         )
 
-    def passage_for(self, claim: str, question: str, *, is_fragment: bool = False) -> _Found | None:
+    def passage_for(self, claim: str, question: str, *, is_fragment: bool = False) -> _Support | None:
         terms = _telling_terms(claim)
         words = [term for term in terms if term.kind in ("word", "character")]
         has_figures = any(term.kind == "figure" for term in terms)
@@ -193,17 +193,17 @@ class _Pages:
             if evidence and len(stems & set(map(_stem, terms_of(evidence.quote)))) >= min(
                 len(stems), _MIN_WORDS - has_figures
             ):
-                found.append(_Found(place, evidence))
+                found.append(_Support(place, evidence))
         figures = [figure for figure, _, _ in _figures_in(claim) if not _YEAR.fullmatch(figure)]
         found = [each for each in found if not any(self.names_another_row(claim, f, each) for f in figures)]
         return max(found, key=lambda each: round(each.evidence.score, 1), default=None)
 
-    def contradicts(self, claim: str, found: _Found) -> bool:
+    def contradicts(self, claim: str, found: _Support) -> bool:
         page = self._page(found.place)
         text = " ".join(word.text for word in page.words) if found.evidence.boxes else page.text
         return contradicts(claim, found.evidence.quote, text)
 
-    def names_another_row(self, claim: str, figure: str, found: _Found) -> bool:
+    def names_another_row(self, claim: str, figure: str, found: _Support) -> bool:
         """Return whether a claim has all of one row's label, and none of the label of the row with its figure."""
         keys = {term.key for term in terms_of(figure)}
         words = _word_stems(claim)
@@ -232,18 +232,18 @@ class _Pages:
                 rows.append((stems or None, {term.key for term in figures}))
         return rows
 
-    def line_with(self, figure: str, words: set[str]) -> tuple[_Found | None, int]:
+    def line_with(self, figure: str, words: set[str]) -> tuple[_Support | None, int]:
         """Return the line that has a figure and the most of these words about it, and how many of them it has."""
         keys = [term.key for term in terms_of(figure)]
         digits = re.sub(r"\D", "", "".join(keys))
         places = self._with_stem.get(keys[-1]) or [at for at, own in self._digits.items() if digits in own]
         scores = self._scores(words)
-        best: tuple[_Found | None, int] = None, 0
+        best: tuple[_Support | None, int] = None, 0
         for place in sorted(places, key=lambda place: -scores[place])[: 2 * _PAGES_TRIED]:
             for line, around in self._lines_with(place, figure):
                 shared = len(words & set(map(_stem, terms_of(around))))
                 if best[0] is None or shared > best[1]:
-                    best = _Found(place, line), shared
+                    best = _Support(place, line), shared
         return best
 
     def _lines_with(self, place: PageId, figure: str) -> Iterator[tuple[Evidence, str]]:

@@ -29,7 +29,7 @@ _MAX_HEADING_LINES = 7
 _MAX_LABEL_LINES = 4  # in a row, with nothing beside them
 
 
-class Found(NamedTuple):
+class AlignedTable(NamedTuple):
     """A table, and the lines that it takes the place of."""
 
     start: int
@@ -37,7 +37,7 @@ class Found(NamedTuple):
     grid: Grid
 
 
-def aligned_tables(lines: list[Line], rules: Sequence[Rule], drawings: Sequence[Rect]) -> list[Found]:
+def aligned_tables(lines: list[Line], rules: Sequence[Rule], drawings: Sequence[Rect]) -> list[AlignedTable]:
     """Return the tables among the lines of one region, from top to bottom."""
     found = []
     is_free = [bool(line.phrases) for line in lines]
@@ -51,7 +51,7 @@ def aligned_tables(lines: list[Line], rules: Sequence[Rule], drawings: Sequence[
         untried -= set(range(start, stop))
         grid = _grid([line for line in lines[start:stop] if line.phrases], rules)
         if grid and not holds_drawing(rect_around(grid.tokens), drawings, lines[seed].height):
-            found.append(Found(start, stop, grid))
+            found.append(AlignedTable(start, stop, grid))
             is_free[start:stop] = [False] * (stop - start)
     return sorted(found, key=lambda table: table.start)
 

@@ -22,7 +22,7 @@ class ReadDate(NamedTuple):
     doubt: str = ""
 
 
-class Reading(NamedTuple):
+class PossibleDate(NamedTuple):
     """A date that a print could mean."""
 
     date: datetime.date
@@ -68,7 +68,7 @@ def read_date(
     return ReadDate(likeliest.date.isoformat(), doubt)
 
 
-def readings_of(printed: str, hint: str = "", page: Clues = NO_CLUES) -> list[Reading]:
+def readings_of(printed: str, hint: str = "", page: Clues = NO_CLUES) -> list[PossibleDate]:
     """Return what the print could mean, going by its figures, its weekday and the hint."""
     parts = parts_of(printed)
     if not parts:
@@ -116,12 +116,12 @@ def _arrangements(parts: DateParts, page: Clues) -> Iterator[tuple[DateOrder, st
 
 def _dates(
     order: DateOrder, printed_year: str, month: int, day: int, parts: DateParts, page: Clues
-) -> list[Reading]:
+) -> list[PossibleDate]:
     """Return the dates that these figures stand for, in each calendar that they could be in."""
 
-    def reading(calendar: calendars.Calendar, year: int, *, is_guess: bool = False) -> list[Reading]:
+    def reading(calendar: calendars.Calendar, year: int, *, is_guess: bool = False) -> list[PossibleDate]:
         date = calendar(year, month, day)
-        return [Reading(date, order, is_guess)] if date else []
+        return [PossibleDate(date, order, is_guess)] if date else []
 
     year = int(printed_year)
     this_year = datetime.date.today().year
@@ -165,16 +165,16 @@ def _is_thai(month: str) -> bool:
     return bool(month) and any("th" in languages for languages in months_named(month).values())
 
 
-def _nearest(readings: list[Reading]) -> list[Reading]:
+def _nearest(readings: list[PossibleDate]) -> list[PossibleDate]:
     return sorted(readings, key=lambda reading: abs(reading.date - datetime.date.today()))[:1]
 
 
-def _is_recent(reading: Reading, years_ahead: int = 0) -> bool:
+def _is_recent(reading: PossibleDate, years_ahead: int = 0) -> bool:
     this_year = datetime.date.today().year
     return this_year - _RECENT_YEARS <= reading.date.year <= this_year + years_ahead
 
 
-def _plausible(readings: list[Reading], page: Clues) -> list[Reading]:
+def _plausible(readings: list[PossibleDate], page: Clues) -> list[PossibleDate]:
     """Most dates with a short year could start with it. That counts only where it gives a likely year."""
     year_first = [reading for reading in readings if reading.order == "ymd"]
     year_last = [reading for reading in readings if reading.order != "ymd"]
@@ -197,8 +197,8 @@ def _plausible(readings: list[Reading], page: Clues) -> list[Reading]:
 
 
 def _narrowed(
-    readings: list[Reading], parts: DateParts, page: Clues, evidence: OrderEvidence
-) -> list[Reading]:
+    readings: list[PossibleDate], parts: DateParts, page: Clues, evidence: OrderEvidence
+) -> list[PossibleDate]:
     """Leave out the readings that the page or other dates rule out. Where those two disagree, all stay."""
     expected = page.date_orders
     by_page = readings

@@ -105,10 +105,10 @@ def _compared(value: Printed, reading: str) -> SecondReading:
         others = [other for other in others if number_in(other, NO_CLUES) is not None]
     if agrees:
         return SecondReading(True)
-    nearest = max(others, key=lambda other: _likeness(other, value.text), default="")
+    nearest = max(others, key=lambda other: _similarity(other, value.text), default="")
     if _is_respelled(value, nearest):
         return SecondReading(True)
-    return SecondReading(False, nearest if _likeness(nearest, value.text) >= _ALIKE else "")
+    return SecondReading(False, nearest if _similarity(nearest, value.text) >= _ALIKE else "")
 
 
 def _is_respelled(value: Printed, reading: str) -> bool:
@@ -122,7 +122,7 @@ def _is_respelled(value: Printed, reading: str) -> bool:
         and is_mostly_letters
         and has_same_digits
         and is_sure
-        and _likeness(reading, value.text) >= _SAME
+        and _similarity(reading, value.text) >= _SAME
     )
 
 
@@ -141,5 +141,5 @@ def _runs_of_words(text: str, count: int) -> list[str]:
     ]
 
 
-def _likeness(first: str, second: str) -> float:
+def _similarity(first: str, second: str) -> float:
     return SequenceMatcher(None, letters_of(first), letters_of(second)).ratio()
