@@ -116,7 +116,10 @@ class XmpExport:
     def _tagged_sidecar(
         self, name: str, path: Path, base: bytes, earlier: Packet | None = None
     ) -> TaggedSidecar:
-        """Return `base` with the results for its pictures. `earlier` is what `path` holds now, if that is not `base`."""
+        """Return `base` with the results for its pictures.
+
+        `earlier` is what `path` holds now, if that is not `base`.
+        """
         packet = Packet(base)
         pictures = self._owners(name)
         is_bare = metadata.is_bare(packet)

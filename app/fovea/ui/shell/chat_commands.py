@@ -14,7 +14,7 @@ from fovea.core.base.wording import counted, valid_text
 from fovea.core.chats.chat import Project
 from fovea.core.chats.store import DAYS_UNTIL_GONE, Summary
 from fovea.ui.chat.open_chats import OpenChats
-from fovea.ui.shell.services import Services
+from fovea.ui.shell.sidebar_services import SidebarServices
 from fovea.ui.widgets.basic import caption
 from fovea.ui.widgets.file_dialogs import choose_folder
 from fovea.ui.widgets.finder import show_in_finder
@@ -38,7 +38,9 @@ class ChatCommands(QObject):
     deleted = Signal(str)  # what was, in words
     project_made = Signal(object)
 
-    def __init__(self, services: Services, open_chats: OpenChats, notice: Notices, window: QWidget) -> None:
+    def __init__(
+        self, services: SidebarServices, open_chats: OpenChats, notice: Notices, window: QWidget
+    ) -> None:
         super().__init__(window)
         self._chats = services.chats
         self._tasks = services.tasks

@@ -69,8 +69,8 @@ class MainWindow(QMainWindow):
         self.services = services
         self.open_chats = OpenChats(services.for_chat, self)
         self.notice = Notices()
-        self.commands = ChatCommands(services, self.open_chats, self.notice, self)
-        self.sidebar = Sidebar(services, self.open_chats, self.commands)
+        self.commands = ChatCommands(services.for_sidebar, self.open_chats, self.notice, self)
+        self.sidebar = Sidebar(services.for_sidebar, self.open_chats, self.commands)
         self.notice.setContentsMargins(8, 8, 8, 0)
         self._save_banner = SaveBanner(services.tasks, services.storage, services.models, self.notice)
         attacher = Attacher(services.for_chat, self)

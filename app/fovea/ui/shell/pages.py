@@ -94,7 +94,9 @@ class Pages(QStackedWidget):
     def project_page(self) -> "ProjectPage":
         from fovea.ui.shell.project_page import ProjectPage
 
-        self.addWidget(page := ProjectPage(self._services, self._open_chats, self._sidebar.commands))
+        self.addWidget(
+            page := ProjectPage(self._services.for_sidebar, self._open_chats, self._sidebar.commands)
+        )
         return page
 
     def show_project(self, project: Project) -> "ProjectPage":

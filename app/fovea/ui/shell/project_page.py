@@ -18,7 +18,7 @@ from fovea.core.library.indexing import folders
 from fovea.ui.chat.open_chats import OpenChats
 from fovea.ui.shell.chat_commands import ChatCommands
 from fovea.ui.shell.chat_list import ChatList, rows_by_date
-from fovea.ui.shell.services import Services
+from fovea.ui.shell.sidebar_services import SidebarServices
 from fovea.ui.widgets.basic import (
     HEADER_HEIGHT,
     ElidedLabel,
@@ -40,7 +40,7 @@ _NO_CHATS = "No chats yet. Start one, or right-click a chat in the sidebar and c
 
 
 class ProjectPage(QFrame):
-    def __init__(self, services: Services, open_chats: OpenChats, commands: ChatCommands) -> None:
+    def __init__(self, services: SidebarServices, open_chats: OpenChats, commands: ChatCommands) -> None:
         super().__init__()
         self.setObjectName("page")
         self._services = services

@@ -4,16 +4,17 @@ from PySide6.QtWidgets import QWidget
 
 from fovea.core.base.wording import size_text
 from fovea.core.models.catalogue import for_search
-from fovea.ui.shell.services import Services
+from fovea.ui.library.search import Search
+from fovea.ui.state.models import Models
 from fovea.ui.widgets.basic import column, label
 from fovea.ui.widgets.buttons import button
 
 
 class SemanticStatus(QWidget):
-    def __init__(self, services: Services) -> None:
+    def __init__(self, models: Models, search: Search) -> None:
         super().__init__()
-        self._models = services.models
-        self._search = services.search
+        self._models = models
+        self._search = search
         self._text = label(kind="quiet", wrap=True)
         self._offer = button("Turn On Semantic Search", lambda: self._models.downloads.add(for_search().repo))
         self.setLayout(column(self._text, self._offer, spacing=6, margins=(4, 0)))

@@ -15,6 +15,7 @@ from fovea.ui.models.model_jobs import ModelJobs
 from fovea.ui.models.services import ModelServices
 from fovea.ui.settings.services import SettingsServices
 from fovea.ui.settings.serving import Serving
+from fovea.ui.shell.sidebar_services import SidebarServices
 from fovea.ui.state.chats import Chats
 from fovea.ui.state.engine import Engine
 from fovea.ui.state.hotkey import Hotkey
@@ -80,6 +81,18 @@ class Services(QObject):
             self.models,
             self.library,
             self.search,
+            self.small_pictures,
+        )
+        self.for_sidebar = SidebarServices(
+            self.tasks,
+            self.theme,
+            self.preferences,
+            self.models,
+            self.chats,
+            self.folders,
+            self.library,
+            self.search,
+            self.serving,
             self.small_pictures,
         )
         self.for_models = ModelServices(*shared, self.models, self.model_jobs)

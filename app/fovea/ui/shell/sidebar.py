@@ -20,7 +20,7 @@ from fovea.ui.shell.chat_commands import ChatCommands
 from fovea.ui.shell.chat_list import ChatList, Row, rows_by_date, rows_found
 from fovea.ui.shell.semantic_status import SemanticStatus
 from fovea.ui.shell.server_status import ServerStatus
-from fovea.ui.shell.services import Services
+from fovea.ui.shell.sidebar_services import SidebarServices
 from fovea.ui.widgets.basic import column, frame, label, row
 from fovea.ui.widgets.buttons import IconButton, button, icon_button
 from fovea.ui.widgets.notices import Notice
@@ -45,7 +45,7 @@ class Sidebar(QFrame):
     place_wanted = Signal(object, str)
     chat_wanted = Signal()  # the cursor belongs in the composer
 
-    def __init__(self, services: Services, open_chats: OpenChats, commands: ChatCommands) -> None:
+    def __init__(self, services: SidebarServices, open_chats: OpenChats, commands: ChatCommands) -> None:
         super().__init__()
         self.setObjectName("sidebar")
         self.setMinimumWidth(190)
@@ -53,7 +53,7 @@ class Sidebar(QFrame):
         self._chats = services.chats
         self._open_chats = open_chats
         self._search = services.search
-        self._semantic = SemanticStatus(services)
+        self._semantic = SemanticStatus(services.models, services.search)
         self._library = services.library
         self._marked = ""
         self._hits: list[Hit] = []  # the two parts of a search's results, which arrive apart
