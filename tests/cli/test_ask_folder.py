@@ -8,6 +8,7 @@ from fovea.core.chats.documents import sources
 from fovea.core.chats.documents.folders import CollectionReader, find_again
 from fovea.core.jobs.job import Job
 from fovea.core.library.indexing.folders import Folders
+from fovea.core.library.search.query import Query, SearchModels
 from fovea.core.library.store.database import Library
 from fovea.core.storage.settings import change_settings, load_settings
 from tests import documents, scripted_model
@@ -61,6 +62,18 @@ def test_what_cannot_be_asked_is_refused(fovea, contracts, tmp_path):
     assert "Say what to ask" in fovea("ask", *model, "-i", contracts).err
     assert "one folder at a time" in fovea("ask", "Why?", *model, "-i", contracts, "-i", tmp_path).err
     assert "needs a document" in fovea("ask", "How many?", *model, "--read-all").err
+
+
+@pytest.mark.parametrize(
+    "asked", [["What is on page 3 of the lease?"], ["What is on page 3 of the lease?", "Why?"]]
+)
+def test_a_large_collection_is_narrowed_with_the_page_that_is_named(fovea, contracts, home, asked):
+    (contracts / "lease.txt").write_text("The lease\fRent is due.\fSigned in Leeds.")
+    fovea("index", contracts, "--words-only")
+    with Library(home) as library:
+        listing = CollectionReader(library, Folders.of(load_settings()), None, None).read(Collection(), Job())
+        found = listing.best_for(Query(asked[-1], earlier=tuple(asked[:-1])), None, SearchModels(), Job())
+    assert {document.name: document.chosen for document in found}["lease.txt"] == (1, 3)
 
 
 def test_the_library_and_a_selection_are_listed_with_what_they_lack(fovea, contracts, home):

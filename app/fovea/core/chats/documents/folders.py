@@ -21,7 +21,7 @@ from fovea.core.library.indexing import folders
 from fovea.core.library.indexing.folders import Area, Folders
 from fovea.core.library.indexing.indexer import Indexer
 from fovea.core.library.search.query import Query, Scope, SearchModels
-from fovea.core.library.search.ranking import PageRanker
+from fovea.core.library.search.searcher import Searcher
 from fovea.core.library.search.selection import Selection
 from fovea.core.library.store import contents, files
 from fovea.core.library.store import pages as stored_pages
@@ -78,8 +78,9 @@ class Listing(NamedTuple):
         self, query: Query, engine: EngineClient, models: SearchModels, job: Job
     ) -> list[Attachment]:
         """Return the documents with the pages that come nearest to a question. They are reranked later."""
-        with closing(PageRanker(self.library, engine, models._replace(reranker=None))) as ranker:
-            return self.searchable(set(ranker.rank(query, self.selection, job).ids[:_BEST_PAGES]))
+        with closing(Searcher(self.library, engine, models._replace(reranker=None))) as searcher:
+            ranked = searcher.search_pages(query, self.selection.scope, job)
+        return self.searchable(set(ranked.ids[:_BEST_PAGES]))
 
     def extent(self, given: Extent) -> Extent:
         """Return the whole collection's extent, from that of the pages which a question was put to."""

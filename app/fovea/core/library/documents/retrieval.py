@@ -15,8 +15,8 @@ from fovea.core.library.embedding import PAGES_IN_A_BATCH, TextEmbedder
 from fovea.core.library.search import questions
 from fovea.core.library.search.named_pages import pages_named
 from fovea.core.library.search.query import Query, Scope, SearchModels
-from fovea.core.library.search.ranking import PageRanker, leans_on_earlier
-from fovea.core.library.search.selection import Selection
+from fovea.core.library.search.ranking import leans_on_earlier
+from fovea.core.library.search.searcher import Searcher
 from fovea.core.library.store.contents import number_of, page_id
 from fovea.core.library.store.pages import PageInfo
 
@@ -84,10 +84,9 @@ class Retriever:
     ) -> tuple[list[PageId], list[str]]:
         ids = {document: self._index.content_of(document) for document in {place.document for place in scope}}
         places = {page_id(ids[place.document], place.page): place for place in scope}
-        library = self._index.library
-        selection = Selection(library, Scope(pages=tuple((item.digest, page) for item, page in scope)))
-        with closing(PageRanker(library, self._engine, models)) as ranker:
-            ranked = ranker.rank(query, selection, self._job)
+        chosen = Scope(pages=tuple((item.digest, page) for item, page in scope))
+        with closing(Searcher(self._index.library, self._engine, models)) as searcher:
+            ranked = searcher.search_pages(query, chosen, self._job)
         return [places[key] for key in ranked.ids if key in places], ranked.notes
 
 

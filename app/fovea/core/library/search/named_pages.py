@@ -5,7 +5,8 @@ from collections.abc import Mapping
 
 from fovea.core.base.times import span_in, times_in
 from fovea.core.library.search import questions
-from fovea.core.library.search.ranking import RankedPages
+from fovea.core.library.search.query import Query
+from fovea.core.library.search.ranking import RankedPages, leans_on_earlier, question_of
 from fovea.core.library.search.selection import Selection
 from fovea.core.library.store import pages
 from fovea.core.library.store.contents import content_of, page_id
@@ -30,14 +31,18 @@ def pages_named(question: str, labels: Mapping[int, str], last: int) -> list[int
 
 
 def with_named_pages(
-    library: Library, selection: Selection, question: str, ranked: RankedPages
+    library: Library, selection: Selection, query: Query, ranked: RankedPages
 ) -> RankedPages:
     """Return the ranking with the named pages first. They are those of the only document, or of the best match's."""
+    question = question_of(query)
     if not (questions.labels_named(question) and selection.pages):
         return ranked
     first = content_of(min(selection.pages))
     is_only_one = first == content_of(max(selection.pages))
-    if not (is_only_one or ranked.strong):
+    has_match = (
+        ranked.ids if leans_on_earlier(query) else ranked.strong
+    )  # a follow-up's own words match nothing
+    if not (is_only_one or has_match):
         return ranked
     content = first if is_only_one else content_of(ranked.ids[0])
     with library.reading() as db:

@@ -46,6 +46,11 @@ def leans_on_earlier(query: Query) -> bool:
     return bool(query.earlier) and len(terms_of(query.words)) <= _FEW_TERMS
 
 
+def question_of(query: Query) -> str:
+    """Return the query's words, after those of the previous question if it leans on that."""
+    return f"{query.earlier[-1]} {query.words}" if leans_on_earlier(query) else query.words
+
+
 class PageRanker:
     """Ranks the pages of a folder, of the whole library or of a chat's documents. It serves one thread at a time."""
 
@@ -69,7 +74,7 @@ class PageRanker:
         by_words = self._by_words(query, parsed, selection)
         with_words = {page for ranking in by_words for page in ranking}
         all_exact = self._exact(parsed, selection, by_words[0], is_preview=query.is_preview)
-        text = f"{query.earlier[-1]} {query.words}" if leans_on_earlier(query) else query.words
+        text = question_of(query)
         notes = []
         passages = dict[int, Span]()
         related = set[int]()

@@ -53,7 +53,7 @@ class _Contents(NamedTuple):
 class Searcher:
     """Serves one thread at a time. Vectors stay in memory from the first query that needs them."""
 
-    def __init__(self, library: Library, engine: EngineClient, models: SearchModels) -> None:
+    def __init__(self, library: Library, engine: EngineClient | None, models: SearchModels) -> None:
         self.library = library
         self.models = models
         self._engine = engine
@@ -80,9 +80,7 @@ class Searcher:
         if not (query.words or query.like):
             return self._by_date(query, selection)
         parsed = ParsedQuery.of(query.words)
-        ranked = self._ranker.rank(query, selection, job or Job())
-        if parsed.is_question and not parsed.phrases:
-            ranked = with_named_pages(self.library, selection, query.words, ranked)
+        ranked = self._rank(query, selection, job or Job())
         in_text = ranked.ids[: ranked.strong]
         named, captioned = self._with_words(query.words, captions, selection)
         by_text = np.concatenate([np.array(in_text, np.int64), ranked.unlisted]) >> PAGE_BITS
@@ -123,10 +121,16 @@ class Searcher:
             matches.sort(key=lambda match: (match.is_weak, direction * match.taken))
         return Results(matches, found, selection.file_count, tuple(ranked.notes))
 
+    def search_pages(self, query: Query, scope: Scope, job: Job) -> RankedPages:
+        """Return the pages that `search` finds by their text, as ids. A chat fills its prompt from them."""
+        return self._rank(query, self._select(scope), job)
+
     def messages_near(self, main: sqlite3.Connection, words: str, job: Job | None = None) -> list[int]:
         """Return the rows of the chats' full-text index whose meaning is near to these words, best first."""
         migration.move_text_vectors(self.library)
-        if not (self.models.text and self._messages and self._messages.refresh().is_live.any()):
+        if not (
+            self._engine and self.models.text and self._messages and self._messages.refresh().is_live.any()
+        ):
             return []
         request = Embed(self.models.text, [words], "query")
         scores = self._messages.vectors @ vectors_of((job or Job()).ask(self._engine, request, Embedded))[0]
@@ -136,8 +140,17 @@ class Searcher:
         digests = dict.fromkeys(self._messages.owners[rows].tolist())
         return [row for digest in digests for (row,) in main.execute(lookup, (digest,))]
 
+    def _rank(self, query: Query, selection: Selection, job: Job) -> RankedPages:
+        ranked = self._ranker.rank(query, selection, job)
+        parsed = ParsedQuery.of(query.words)
+        # Whoever names the pages to search has seen to those that the question names.
+        if selection.scope.pages or parsed.phrases or not (parsed.is_question or query.earlier):
+            return ranked
+        return with_named_pages(self.library, selection, query, ranked)
+
     def _select(self, scope: Scope) -> Selection:
-        migration.move_pictures(self.library)
+        if not scope.pages:
+            migration.move_pictures(self.library)
         last = self._selection
         if last is None or (last.scope, last.version) != (scope, self.library.version()):
             last = self._selection = Selection(self.library, scope)
@@ -237,7 +250,7 @@ class Searcher:
 
     def _embed_text(self, words: str) -> tuple[np.ndarray, float]:
         """Return the vector of a description, and the least cosine that counts as a match."""
-        assert self.models.pictures
+        assert self._engine and self.models.pictures
         embedded = Job().ask(self._engine, Embed(self.models.pictures, [words]), Embedded)
         assert embedded.calibration
         scale, bias = embedded.calibration
@@ -255,6 +268,7 @@ class Searcher:
             ).fetchone()
         if stored:
             return np.frombuffer(stored[0], np.float16).astype(np.float32)
+        assert self._engine
         [vector] = picture_vectors(self._engine, EmbedPictures(model, [os.fsencode(path)], name=name))
         return np.frombuffer(vector, np.float32)
 
