@@ -132,13 +132,17 @@ def test_a_file_whose_disk_never_answers_can_be_removed(launch, disk):
     assert (user.chat.thread()[0].attachments, user.attached) == ((), ["config.json"])
 
 
-@pytest.mark.parametrize("key", [Qt.Key.Key_Escape, Qt.Key.Key_A], ids=["Escape", "more typing"])
+@pytest.mark.parametrize(
+    "key", [Qt.Key.Key_Escape, Qt.Key.Key_A, None], ids=["Escape", "more typing", "Stop"]
+)
 def test_a_waiting_question_can_be_taken_back(launch, disk, key):
     user = launch(ref.checkpoint("smolvlm"))
     disk.is_awake.clear()
     user.drop(disk.folder / "Holiday/a.png")
     user.send("What is")
-    user.press(key)
+    user.sees("Sends when the files are open")
+    user.press(key) if key else user.click("Stop")
+    assert user.composer.send_button.accessibleName() == "Send"
     disk.is_awake.set()
     user.wait(lambda: not user.window.chat.conversation.arriving)
     assert (user.chat.messages, user.attached) == ({}, ["a.png"])

@@ -103,6 +103,7 @@ class Composer(QFrame):
         elif not self._sends_when_opened and not (objection and objection.blocks):
             self._chats.current.send()
             self.sent.emit()
+        self._show_send_button()
 
     def use_prompt(self, prompt: QuickPrompt) -> None:
         """Send a quick prompt, or add it to what is typed. With nothing to work on, it waits for some text."""
@@ -146,6 +147,8 @@ class Composer(QFrame):
     def _send_or_stop(self) -> None:
         if self._chats.current.answer:
             self._chats.current.stop()
+        elif self._sends_when_opened:
+            self.hold_back()
         else:
             self.send()
 
@@ -235,14 +238,11 @@ class Composer(QFrame):
         self._remove_all.setVisible(count > 1)
         self._remove_all.setText(f"Remove All {count}" if count > 2 else "Remove All")
         self._remove_all.setAccessibleName("Remove All")
-        self._show_context()
 
         objection = self._objection()
         blocks = objection is not None and objection.blocks
         self._show_objection(objection)
-        self.send_button.show_icon("stop-fill" if conversation.answer else "arrow-up-bold")
-        self.send_button.setAccessibleName(title := "Stop" if conversation.answer else "Send")
-        set_tip(self.send_button, title)
+        self._show_send_button()
         self.send_button.setEnabled(
             bool(conversation.answer or (not blocks and (conversation.arriving or not draft.is_empty)))
         )
@@ -257,7 +257,18 @@ class Composer(QFrame):
 
     def hold_back(self) -> None:
         """Cancel a send that was waiting for a file."""
-        self._sends_when_opened = False
+        if self._sends_when_opened:
+            self._sends_when_opened = False
+            self._show_send_button()
+
+    def _show_send_button(self) -> None:
+        can_stop = self._chats.current.answer or self._sends_when_opened
+        self.send_button.show_icon("stop-fill" if can_stop else "arrow-up-bold")
+        self.send_button.setAccessibleName(title := "Stop" if can_stop else "Send")
+        set_tip(self.send_button, title)
+        self._show_context()
+        if self._sends_when_opened:
+            self.meter.setText("Sends when the files are open")
 
     def _show_context(self) -> None:
         figures = next(
