@@ -103,10 +103,15 @@ def _at(chats: ChatStore, row: int) -> Hit | None:
     )
     if not (found := chats.db.execute(query, (row - fulltext.CAPTIONS,)).fetchone()):
         return None
-    path = Path(os.fsdecode(found[0]), os.fsdecode(found[1]))
+    path = os.path.join(*map(os.fsdecode, found[:2]))  # noqa: PTH118  (a `Path` for each hit is slow)
     is_missing = not os.path.isfile(path)  # noqa: PTH113  (that one raises for a folder that may not be read)
     return Hit(
-        "picture", str(row - fulltext.CAPTIONS), valid_text(path.name), found[2], str(path), is_missing
+        "picture",
+        str(row - fulltext.CAPTIONS),
+        valid_text(path.rpartition("/")[2]),
+        found[2],
+        path,
+        is_missing,
     )
 
 

@@ -56,7 +56,8 @@ def terms_of(typed: str) -> list[str]:
     terms = [phrase(quoted) for quoted in re.findall(QUOTED, typed) if re.search(r"\w", quoted)]
     for word in re.sub(QUOTED, " ", typed).replace("\0", " ").split():
         if re.search(r"\w", word):
-            terms.append(phrase(word) if re.search(r"\d\W*$", word) else f"{phrase(word)}*")
+            is_exact = re.search(r"\d\w?\W*$", word)  # with its letter unfinished, "3D" would find "3 dogs"
+            terms.append(phrase(word) if is_exact else f"{phrase(word)}*")
     return terms[:_MAX_WORDS]
 
 
