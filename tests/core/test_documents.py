@@ -102,7 +102,12 @@ def test_a_follow_up_stays_on_the_printed_page_that_was_named(question, pages, i
 
 
 @pytest.mark.parametrize(
-    ("question", "pages"), [("What is said at 12:30?", (13,)), ("Why was the 10:30 meeting moved?", (11, 40))]
+    ("question", "pages"),
+    [
+        ("What is said at 12:30?", (13,)),
+        ("Why was the 10:30 meeting moved?", (11, 40)),
+        ("Why was the 10：30 meeting moved?", (11, 40)),
+    ],
 )
 def test_a_time_names_its_place_in_a_recording_and_the_pages_that_mention_it(question, pages, index, manual):
     talk = replace(manual, format="sound")

@@ -111,9 +111,8 @@ class _Painter(QStyledItemDelegate):
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         item = self._view.rows[index.row()]
         colours = self._theme.colours
-        states = (
-            QtWidgets.QStyle.StateFlag
-        )  # importing QStyle would build 600 constants before the first paint
+        # Importing QStyle would build 600 constants before the first paint.
+        states = QtWidgets.QStyle.StateFlag
         selected = bool(option.state & states.State_Selected)
         font = QFont(option.font)
         font.setPixelSize(self._theme.list_size)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from fovea.core.base.errors import FoveaError
-from fovea.core.base.times import span_in, span_text, time_text, times_in
+from fovea.core.base.times import span_in, span_text, time_text
 from fovea.core.base.wording import counted, pages_text
 from fovea.core.chats.chat import Extent, PagesRead
 from fovea.core.chats.documents import everything, frames
@@ -228,7 +228,7 @@ class DocumentQuestion:
         mentioning = (
             PageId(recording, page)
             for recording in recordings
-            for time in times_in(question)
+            for time in questions.times_named(question)
             for page in self._index.containing(recording, f'"{time_text(time)}"')
         )
         return list(dict.fromkeys([*(place for place in mentioning if place in infos), *named]))

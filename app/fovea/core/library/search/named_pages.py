@@ -1,9 +1,8 @@
 """Finds the pages that a question names, as in "What is on page 14?", and puts them before the others."""
 
-import unicodedata
 from collections.abc import Mapping
 
-from fovea.core.base.times import span_in, times_in
+from fovea.core.base.times import span_in
 from fovea.core.library.search import questions
 from fovea.core.library.search.query import Query
 from fovea.core.library.search.ranking import RankedPages, leans_on_earlier, question_of
@@ -20,7 +19,7 @@ def pages_named(question: str, labels: Mapping[int, str], last: int) -> list[int
 
     A number may be the printed one or a place in the file, so both pages are given, in that order.
     """
-    times = times_in(unicodedata.normalize("NFKC", question).lower())
+    times = questions.times_named(question)
     spans = {number: span for number, label in labels.items() if times and (span := span_in(label))}
     timed = [number for time in times for number, (start, end) in spans.items() if start <= time < end]
     order = questions.labels_named(question)
@@ -39,9 +38,8 @@ def with_named_pages(
         return ranked
     first = content_of(min(selection.pages))
     is_only_one = first == content_of(max(selection.pages))
-    has_match = (
-        ranked.ids if leans_on_earlier(query) else ranked.strong
-    )  # a follow-up's own words match nothing
+    # A follow-up's own words match nothing.
+    has_match = ranked.ids if leans_on_earlier(query) else ranked.strong
     if not (is_only_one or has_match):
         return ranked
     content = first if is_only_one else content_of(ranked.ids[0])

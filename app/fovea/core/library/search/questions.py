@@ -4,6 +4,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
+from fovea.core.base.times import times_in
 from fovea.core.readers.common.limits import MAX_PAGES
 from fovea.core.storage import fulltext
 
@@ -132,6 +133,11 @@ def labels_named(question: str) -> dict[str, int]:
     text = unicodedata.normalize("NFKC", question).lower()
     labels = [*_LABEL.findall(text), *map(str, pages_named(question, MAX_PAGES))]
     return {label: at for at, label in enumerate(dict.fromkeys(labels))}
+
+
+def times_named(question: str) -> list[int]:
+    """Return the times that a question names, in seconds."""
+    return times_in(unicodedata.normalize("NFKC", question))
 
 
 def wants_summary(question: str) -> bool:

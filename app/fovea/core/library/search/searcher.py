@@ -80,7 +80,7 @@ class Searcher:
         if not (query.words or query.like):
             return self._by_date(query, selection)
         parsed = ParsedQuery.of(query.words)
-        ranked = self._rank(query, selection, job or Job())
+        ranked = self._rank(query, parsed, selection, job or Job())
         in_text = ranked.ids[: ranked.strong]
         named, captioned = self._with_words(query.words, captions, selection)
         by_text = np.concatenate([np.array(in_text, np.int64), ranked.unlisted]) >> PAGE_BITS
@@ -123,7 +123,7 @@ class Searcher:
 
     def search_pages(self, query: Query, scope: Scope, job: Job) -> RankedPages:
         """Return the pages that `search` finds by their text, as ids. A chat fills its prompt from them."""
-        return self._rank(query, self._select(scope), job)
+        return self._rank(query, ParsedQuery.of(query.words), self._select(scope), job)
 
     def messages_near(self, main: sqlite3.Connection, words: str, job: Job | None = None) -> list[int]:
         """Return the rows of the chats' full-text index whose meaning is near to these words, best first."""
@@ -140,9 +140,8 @@ class Searcher:
         digests = dict.fromkeys(self._messages.owners[rows].tolist())
         return [row for digest in digests for (row,) in main.execute(lookup, (digest,))]
 
-    def _rank(self, query: Query, selection: Selection, job: Job) -> RankedPages:
+    def _rank(self, query: Query, parsed: ParsedQuery, selection: Selection, job: Job) -> RankedPages:
         ranked = self._ranker.rank(query, selection, job)
-        parsed = ParsedQuery.of(query.words)
         # Whoever names the pages to search has seen to those that the question names.
         if selection.scope.pages or parsed.phrases or not (parsed.is_question or query.earlier):
             return ranked
